@@ -1,0 +1,1 @@
+"""What the gateway and the server share: messages, the frame codec, the task and the errors."""

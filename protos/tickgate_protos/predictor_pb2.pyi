@@ -1,0 +1,68 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Request(_message.Message):
+    __slots__ = ("start", "batches", "ends_day")
+    START_FIELD_NUMBER: _ClassVar[int]
+    BATCHES_FIELD_NUMBER: _ClassVar[int]
+    ENDS_DAY_FIELD_NUMBER: _ClassVar[int]
+    start: Start
+    batches: _containers.RepeatedCompositeFieldContainer[Batch]
+    ends_day: bool
+    def __init__(self, start: _Optional[_Union[Start, _Mapping]] = ..., batches: _Optional[_Iterable[_Union[Batch, _Mapping]]] = ..., ends_day: bool = ...) -> None: ...
+
+class Start(_message.Message):
+    __slots__ = ("task_json", "fit")
+    TASK_JSON_FIELD_NUMBER: _ClassVar[int]
+    FIT_FIELD_NUMBER: _ClassVar[int]
+    task_json: str
+    fit: bool
+    def __init__(self, task_json: _Optional[str] = ..., fit: bool = ...) -> None: ...
+
+class Batch(_message.Message):
+    __slots__ = ("test", "lags")
+    TEST_FIELD_NUMBER: _ClassVar[int]
+    LAGS_FIELD_NUMBER: _ClassVar[int]
+    test: bytes
+    lags: bytes
+    def __init__(self, test: _Optional[bytes] = ..., lags: _Optional[bytes] = ...) -> None: ...
+
+class Response(_message.Message):
+    __slots__ = ("replies", "memory_bytes")
+    REPLIES_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    replies: _containers.RepeatedCompositeFieldContainer[Reply]
+    memory_bytes: int
+    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., memory_bytes: _Optional[int] = ...) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ("frame", "seconds", "failure")
+    FRAME_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    frame: bytes
+    seconds: float
+    failure: Failure
+    def __init__(self, frame: _Optional[bytes] = ..., seconds: _Optional[float] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
+class Failure(_message.Message):
+    __slots__ = ("kind", "message")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    kind: str
+    message: str
+    def __init__(self, kind: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class LocateRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Location(_message.Message):
+    __slots__ = ("stack",)
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    stack: str
+    def __init__(self, stack: _Optional[str] = ...) -> None: ...
