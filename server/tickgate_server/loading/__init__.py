@@ -1,0 +1,1 @@
+"""From a PREDICTOR argument to a callable: files, modules, notebooks and Kaggle submissions."""

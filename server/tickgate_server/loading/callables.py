@@ -1,0 +1,40 @@
+"""Finds `predict` and `fit` on whatever the user handed over."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from tickgate_protos.errors import PredictorError
+from tickgate_server.handler import Predictor
+
+
+def as_predictor(target: Any, module: object = None, *, submission: bool = False) -> Predictor:
+    """`target` is a function, a bound method, an object, or a class that takes no arguments."""
+    if inspect.isclass(target):
+        target = target()
+    predict = target if callable(target) else getattr(target, "predict", None)
+    if not callable(predict):
+        raise PredictorError(f"the predictor must be callable, but is a {type(target).__name__}.", "startup")
+    if not _accepts(predict, 2):
+        found = f"{getattr(predict, '__name__', 'it')}{inspect.signature(predict)}"
+        raise PredictorError(f"expected a predictor that takes (test, lags), but found {found}.", "startup")
+
+    owners = [target, getattr(predict, "__self__", None)]
+    if inspect.isfunction(predict) and module is not None:
+        owners += [module, sys.modules.get(predict.__module__)]
+    fits: list[Any] = [getattr(owner, "fit", None) for owner in owners]
+    fits = [fit for fit in fits if callable(fit) and _accepts(fit, 1)]
+    if submission:  # written for Kaggle, where nothing calls a `fit` that it happens to have
+        fits = [fit for fit in fits if "history" in inspect.signature(fit).parameters]
+    return Predictor(predict, fits[0] if fits else None)
+
+
+def _accepts(function: Callable[..., Any], arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * arguments)
+    except TypeError:
+        return False
+    except ValueError:  # compiled functions may have no signature to read
+        pass
+    return True

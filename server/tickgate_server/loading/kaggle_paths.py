@@ -1,0 +1,89 @@
+"""Gives `/kaggle/input` and `/kaggle/working` a meaning on a machine that has neither.
+
+Polars and most model libraries open files outside Python, where no patch of `open` reaches, and a mount
+needs root. So paths are rewritten where the user's own source spells them out.
+"""
+
+import ast
+import re
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+COMPETITION_FOLDERS = (
+    "jane-street-real-time-market-data-forecasting",
+    "jane-street-realtime-marketdata-forecasting",
+)
+_KAGGLE_PATH = re.compile(r"^/kaggle(?=/|$)")
+_RELATIVE_INPUT = re.compile(r"^\.\.(?=/input(/|$))")
+
+
+class KagglePaths:
+    def __init__(self, scratch: Path, kaggle_input: Path | None) -> None:
+        self._root = scratch / "kaggle"
+        self._has_input = kaggle_input is not None
+        self._active = self._has_input or not Path("/kaggle").exists()
+        (self._root / "input").mkdir(parents=True)
+        (self._root / "working").symlink_to(Path.cwd())
+        if kaggle_input:
+            self._link_inputs(kaggle_input.resolve())
+        if self._active:
+            sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+
+    def _link_inputs(self, folder: Path) -> None:
+        entries = {entry.name: entry for entry in folder.iterdir()}
+        # Scripts use either name for the competition, and `folder` may itself be its data.
+        data = [entries[name] for name in COMPETITION_FOLDERS if name in entries]
+        if entries.keys() & {"train.parquet", "test.parquet"}:
+            data.append(folder)
+        aliases = dict.fromkeys(COMPETITION_FOLDERS, data[0]) if data else {}
+        for name, target in (aliases | entries).items():
+            (self._root / "input" / name).symlink_to(target)
+
+    def translate(self, text: str) -> str:
+        if not self._active:
+            return text
+        text = _KAGGLE_PATH.sub(lambda _: str(self._root), text)
+        return _RELATIVE_INPUT.sub(lambda _: str(self._root), text) if self._has_input else text
+
+    def compile(self, tree: ast.Module, filename: str) -> CodeType:
+        # In f"{base}/kaggle/x" the second part does not start a path.
+        inner = {
+            id(part) for node in ast.walk(tree) if isinstance(node, ast.JoinedStr) for part in node.values[1:]
+        }
+        inner |= {
+            id(node.right)
+            for node in ast.walk(tree)
+            if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
+        }
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in inner:
+                node.value = self.translate(node.value)
+        return compile(tree, filename, "exec", dont_inherit=True)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        """As an import hook: rewrite the user's other modules too, and leave installed ones alone."""
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and spec.origin and type(spec.loader) is SourceFileLoader and is_users_file(spec.origin):
+            spec.loader = _RewritingLoader(name, spec.origin, self)
+        return spec
+
+
+def is_users_file(path: str) -> bool:
+    return not re.search(r"/(site-packages|dist-packages|lib(64)?/python3[^/]*)/", path)
+
+
+class _RewritingLoader(SourceFileLoader):
+    def __init__(self, name: str, path: str, paths: KagglePaths) -> None:
+        super().__init__(name, path)
+        self._paths = paths
+
+    def get_code(self, fullname: str) -> CodeType | None:
+        source = self.get_data(self.path)
+        if not re.search(rb"""['"](/kaggle|\.\./input)""", source):
+            return super().get_code(fullname)
+        # Bypasses the bytecode cache, which must not keep this run's paths.
+        return self._paths.compile(ast.parse(source, self.path), self.path)

@@ -1,0 +1,29 @@
+"""Tracebacks and stacks that begin in the user's own code."""
+
+import os
+import traceback
+from collections.abc import Iterable
+
+_OURS = os.path.dirname(__file__) + os.sep
+
+
+def _is_plumbing(frame: traceback.FrameSummary) -> bool:
+    importer = frame.filename.startswith("<frozen ") or frame.name == "import_module"
+    return importer or frame.filename.startswith(_OURS)
+
+
+def format_error(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    theirs = [frame for frame in report.stack if not _is_plumbing(frame)]
+    if isinstance(error, SyntaxError):  # the parser's own frame says nothing
+        theirs = [frame for frame in theirs if os.path.basename(frame.filename) != "ast.py"]
+    report.stack[:] = theirs
+    return "".join(report.format())
+
+
+def format_stack(frames: Iterable[traceback.FrameSummary]) -> str:
+    """The frames, outermost first, from where our code called the user's; empty if it had not."""
+    frames = list(frames)
+    ours = [index for index, frame in enumerate(frames) if frame.filename.startswith(_OURS)]
+    theirs = [frame for frame in frames[ours[-1] :] if not _is_plumbing(frame)] if ours else []
+    return "".join(traceback.format_list(theirs))
