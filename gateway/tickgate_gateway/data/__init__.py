@@ -1,0 +1,1 @@
+"""From users' files to the days that a replay sends."""

@@ -1,0 +1,1 @@
+"""Metrics, each with the constant that scores best on it."""

@@ -1,0 +1,78 @@
+"""Decodes frames from a server that is not trusted.
+
+pyarrow does the parsing, because it survives malformed input. What it does not bound is how far a small
+frame unpacks, so that is checked first.
+"""
+
+import struct
+from typing import Any
+
+import pyarrow as pa
+
+from tickgate_protos.errors import InvalidReplyError
+from tickgate_protos.wire import MAX_BATCH_ROWS, MAX_REPLY_BYTES
+
+MALFORMED = (pa.ArrowException, OSError, ValueError, EOFError, StopIteration, struct.error)
+_MAX_MESSAGES = 10_000
+
+
+def arrow_schema(data: bytes) -> Any:
+    return pa.ipc.read_schema(pa.py_buffer(data))
+
+
+def arrow_table(data: bytes) -> Any:
+    unpacked = 0
+    for count, message in enumerate(pa.ipc.MessageReader.open_stream(data)):
+        if message.type == "record batch":
+            unpacked += _unpacked_bytes(message)
+        if unpacked > MAX_REPLY_BYTES or count > _MAX_MESSAGES:
+            raise InvalidReplyError("the reply unpacks to more than a reply may hold.")
+    table = pa.ipc.open_stream(data).read_all()
+    table.validate(full=True)
+    return table
+
+
+def parquet_to_arrow(data: bytes) -> bytes:
+    """Kaggle's server sends a pandas reply as Parquet."""
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data), thrift_container_size_limit=_MAX_MESSAGES)
+        schema, metadata = file.schema_arrow, file.metadata
+        rows = sum(abs(metadata.row_group(index).num_rows) for index in range(metadata.num_row_groups))
+        if rows > MAX_BATCH_ROWS:
+            raise InvalidReplyError(f"the reply has {rows:,} rows, past the limit of {MAX_BATCH_ROWS:,}.")
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, schema) as writer:
+            # Anything else is refused on its schema alone, and need not be unpacked.
+            if len(schema) == 2 and all(pa.types.is_primitive(field.type) for field in schema):
+                writer.write_table(file.read(use_threads=False))
+        return bytes(sink.getvalue())
+    except MALFORMED as error:
+        raise InvalidReplyError(f"the reply is not a valid Parquet frame: {error}") from None
+
+
+def _unpacked_bytes(message: Any) -> int:
+    """What a record batch's compressed buffers claim to hold. pyarrow has verified the flatbuffer."""
+    metadata = message.metadata.to_pybytes()
+    batch = _follow(metadata, _follow_offset(metadata, 0), 2)  # Message.header
+    if not (batch and _follow(metadata, batch, 3)):  # RecordBatch.compression
+        return 0
+    buffers, body = _follow(metadata, batch, 2), message.body  # RecordBatch.buffers
+    (count,) = struct.unpack_from("<I", metadata, buffers)
+    spans = struct.iter_unpack("<qq", metadata[buffers + 4 : buffers + 4 + 16 * count])
+    return sum(abs(struct.unpack_from("<q", body, offset)[0]) for offset, length in spans if length)
+
+
+def _follow(data: bytes, table: int, field: int) -> int:
+    """Where a flatbuffer table's field points; 0 if it is absent."""
+    vtable = table - struct.unpack_from("<i", data, table)[0]
+    slot = 4 + 2 * field
+    if slot >= struct.unpack_from("<H", data, vtable)[0]:
+        return 0
+    (offset,) = struct.unpack_from("<H", data, vtable + slot)
+    return _follow_offset(data, table + offset) if offset else 0
+
+
+def _follow_offset(data: bytes, position: int) -> int:
+    return position + int(struct.unpack_from("<I", data, position)[0])
