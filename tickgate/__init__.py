@@ -1,0 +1,88 @@
+"""Replay market data to a predictor over gRPC, enforce the contract, and score it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tickgate_protos.errors import (
+    DataError,
+    InterruptError,
+    InvalidReplyError,
+    OutputError,
+    PredictorError,
+    TickgateError,
+    UndefinedMetricError,
+    UsageError,
+)
+from tickgate_protos.task import JANE_STREET, Limits, Task
+from tickgate_server.state import current_lags, current_task
+
+if TYPE_CHECKING:
+    from tickgate import calibration, metrics, training
+    from tickgate.analysis.calibrating import calibrate
+    from tickgate.analysis.comparing import compare
+    from tickgate.analysis.reporting import report
+    from tickgate.analysis.runs import Run
+    from tickgate.analysis.scoring import score
+    from tickgate.backtesting.api import backtest
+    from tickgate.checking.api import check
+    from tickgate.exporting import export
+    from tickgate.running.api import run
+    from tickgate.running.inference_server import InferenceServer
+    from tickgate.synthetic import synth
+
+# Imported on first use, so that `tickgate --help` loads no data library.
+_HOMES = {
+    "InferenceServer": "running.inference_server",
+    "Run": "analysis.runs",
+    "backtest": "backtesting.api",
+    "calibrate": "analysis.calibrating",
+    "check": "checking.api",
+    "compare": "analysis.comparing",
+    "export": "exporting",
+    "report": "analysis.reporting",
+    "run": "running.api",
+    "score": "analysis.scoring",
+    "synth": "synthetic",
+}
+
+__all__ = [
+    "JANE_STREET",
+    "DataError",
+    "InferenceServer",
+    "InterruptError",
+    "InvalidReplyError",
+    "Limits",
+    "OutputError",
+    "PredictorError",
+    "Run",
+    "Task",
+    "TickgateError",
+    "UndefinedMetricError",
+    "UsageError",
+    "backtest",
+    "calibrate",
+    "calibration",
+    "check",
+    "compare",
+    "current_lags",
+    "current_task",
+    "export",
+    "metrics",
+    "report",
+    "run",
+    "score",
+    "synth",
+    "training",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"tickgate.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"tickgate.{name}")
+    raise AttributeError(f"module 'tickgate' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

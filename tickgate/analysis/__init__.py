@@ -1,0 +1,1 @@
+"""Tools that read run folders and submission files, and need nothing else."""

@@ -1,0 +1,61 @@
+"""HTML pages that open offline."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from tickgate import wording
+from tickgate.analysis.intervals import MIN_DAYS
+from tickgate.analysis.runs import Run
+from tickgate.analysis.summary import facts
+from tickgate.arguments import PathArgument
+from tickgate_gateway.output import write_text
+from tickgate_protos.errors import UndefinedMetricError
+
+_PAGES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True, undefined=StrictUndefined
+)
+_PAGES.filters.update(number=wording.number, interval=wording.interval)
+
+
+def render(template: str, **values: Any) -> str:
+    return _PAGES.get_template(template).render(min_days=MIN_DAYS, **values)
+
+
+def render_card(run: Run) -> str:
+    return render("card.html", run=run, facts=facts(run.record, run.budget))
+
+
+def report(run: Run | PathArgument, out: PathArgument | None = None) -> Path:
+    """Write the run's report, by default as `report.html` in its folder, and return the path."""
+    from tickgate.analysis import charts
+
+    run = Run(run)
+    lines = facts(run.record, run.budget)
+    scores, distributions, resources = [], [], []
+    if run.batches:
+        has_memory = run.resources["memory_bytes"].is_not_null().any()
+        resources = [charts.latency(run), *([charts.memory(run)] if has_memory else [])]
+    if run.record["scored_rows"]:
+        with suppress(UndefinedMetricError):  # the headline says why
+            best = run.baselines.filter(baseline="best constant").row(0, named=True)
+            beat = f"the best constant, {wording.number(best['constant'])}, scores {wording.number(best['score'])}"
+            lines.insert(0, ("to beat", beat))
+            by_symbol = [charts.by_symbol(run)] if run.task.symbol else []
+            scores = [charts.by_day(run), *by_symbol, charts.by_time(run), charts.baselines(run)]
+            names = ["target", "prediction", *(["weight"] if run.task.weight else [])]
+            distributions = [charts.distribution(run, name) for name in names]
+    page = render(
+        "run.html",
+        title=run.record["predictor"],
+        run=run,
+        facts=lines,
+        scores=scores,
+        distributions=distributions,
+        resources=resources,
+    )
+    path = Path(out or run.folder / "report.html")
+    write_text(path, page)
+    return path

@@ -1,0 +1,1 @@
+"""Walk-forward backtests: each predictor on each fold, as ordinary runs."""

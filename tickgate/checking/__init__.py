@@ -1,0 +1,1 @@
+"""Finds out before submitting whether a predictor survives the hidden data."""

@@ -1,0 +1,32 @@
+"""Commands that write data."""
+
+from typing import Any
+
+import click
+
+import tickgate
+from tickgate.cli import shared
+from tickgate_protos.task import STEPS_PER_DAY, SYMBOLS
+
+
+@shared.command
+@click.argument("folder", metavar="DIR")
+@click.option("--days", type=int, default=10, show_default=True)
+@click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--steps", type=int, default=STEPS_PER_DAY, show_default=True, help="Batches a day.")
+@click.option("--symbols", type=int, default=SYMBOLS, show_default=True, help="Rows in a full batch.")
+def synth(**arguments: Any) -> Any:
+    """Write seeded synthetic data to DIR/train.parquet."""
+    path = tickgate.synth(**arguments)
+    return shared.Printed(f"Wrote {path}", path=str(path))
+
+
+@shared.command
+@click.argument("folder", metavar="DIR")
+@click.option("--data", required=True, metavar="PATH", help="Train data.")
+@shared.days
+@shared.task
+def export(**arguments: Any) -> Any:
+    """Write days of train as Kaggle's test, lags and solution files."""
+    path = tickgate.export(**arguments)
+    return shared.Printed(f"Wrote test.parquet, lags.parquet and solution.parquet in {path}", path=str(path))

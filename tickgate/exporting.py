@@ -1,0 +1,41 @@
+"""Writes days of train in Kaggle's test layout."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from tickgate.arguments import Days, PathArgument, parse_days, require_absent, require_at_least, resolve_task
+from tickgate.running.processes import private_folder
+from tickgate_gateway.data.opening import Data, open_source
+from tickgate_gateway.data.source import Span
+from tickgate_gateway.output import GrowingParquet, staged, write_frame
+from tickgate_protos.task import Task
+
+
+def export(
+    folder: PathArgument,
+    data: Data,
+    *,
+    days: Days = None,
+    warmup_days: int = 0,
+    task: Task | PathArgument | None = None,
+) -> Path:
+    """Write `test.parquet`, `lags.parquet` and `solution.parquet` into `folder`, and return it."""
+    task = resolve_task(task)
+    require_at_least(0, warmup_days=warmup_days)
+    paths = [Path(folder, f"{name}.parquet") for name in ("test", "lags", "solution")]
+    for path in paths:
+        require_absent(path)
+    with ExitStack() as stack:
+        scratch = stack.enter_context(private_folder())
+        source = open_source(data, task, Span(*parse_days(days), warmup_days), scratch)
+        test, lags, solution_path = (stack.enter_context(staged(path)) for path in paths)
+        solution = GrowingParquet(solution_path)
+        for day in source.days():
+            dates = day.test[task.date]
+            part = Path(f"{task.date}={dates[0]}", "part-0.parquet")
+            labelled = day.test[task.scored] & day.solution[task.target].is_not_null()
+            write_frame(test / part, day.test.with_columns(labelled))
+            write_frame(lags / part, day.lags)
+            solution.append(day.solution.with_columns(dates, labelled))
+        solution.close()
+    return Path(folder)

@@ -1,0 +1,1 @@
+"""Puts a predictor, data and a gateway together for one run."""

@@ -1,0 +1,63 @@
+"""Consumes the replay: records its steps, and shows its progress."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from tickgate.analysis.runs import Run
+from tickgate.arguments import PathArgument, new_folder
+from tickgate_gateway.data.source import Source
+from tickgate_gateway.host import Host
+from tickgate_gateway.recorder import Recorder
+from tickgate_gateway.replay import Replay, Step
+from tickgate_protos.errors import InterruptError, TickgateError
+
+_REFRESH_SECONDS = 0.2
+
+
+def record_run(
+    source: Source,
+    host: Host,
+    name: str,
+    out: PathArgument | None,
+    *,
+    lockstep: bool,
+    fit: bool,
+    progress: bool,
+) -> Run:
+    folder = new_folder(out, name)
+    replay = Replay(source, host, lockstep=lockstep, fit=fit)
+    about = {"predictor": name, "data": source.table.name, "lockstep": lockstep}
+    recorder = Recorder(folder.absolute(), source, replay, about)
+    watched = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    error: TickgateError | None = None
+    try:
+        with closing(replay.steps()) as steps:
+            for step in _with_progress(steps, recorder, source.rows) if watched else steps:
+                recorder.add(step)
+    except TickgateError as failure:
+        error = failure
+    except KeyboardInterrupt:
+        error = InterruptError("the run was interrupted.")
+    error = recorder.finish(error)
+    run = Run(folder, recorder.record)
+    if error:
+        error.run = run
+        raise error.with_traceback(None) from None
+    return run
+
+
+def _with_progress(steps: Iterator[Step], recorder: Recorder, total_rows: int) -> Iterator[Step]:
+    from tqdm import tqdm
+
+    with tqdm(total=total_rows, unit=" rows", unit_scale=True, leave=False) as bar:
+        refresh_at = 0.0
+        for step in steps:
+            yield step
+            if time.monotonic() > refresh_at:
+                rows, score = recorder.progress()
+                bar.set_description(f"day {step.day.date}", refresh=False)
+                bar.set_postfix_str("" if score is None else f"score {score:.6f}", refresh=False)
+                bar.update(rows - bar.n)
+                refresh_at = time.monotonic() + _REFRESH_SECONDS
