@@ -2,8 +2,6 @@
 
 import contextlib
 import queue
-import threading
-import time
 from typing import Any
 
 import grpc
@@ -12,7 +10,7 @@ from google.protobuf.message import DecodeError
 from tickgate_gateway.replies import parquet_to_arrow
 from tickgate_protos import kaggle_pb2, wire
 from tickgate_protos.errors import InvalidReplyError, PredictorError, TickgateError, UsageError
-from tickgate_protos.predictor_pb2 import Location, Reply, Request, Response
+from tickgate_protos.predictor_pb2 import Location, Reply, Request, Response, Start
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", wire.MAX_REPLY_BYTES + wire.ENVELOPE_BYTES),
@@ -33,7 +31,6 @@ _TCP_OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
 ]
 _LOCATE_SECONDS = 2
-_ENDED = object()
 
 
 class LostError(PredictorError):
@@ -43,51 +40,49 @@ class LostError(PredictorError):
 
 
 class Client:
-    def __init__(self, address: str, start: Request) -> None:
+    """One run's connection. `abort` and `locate` may be called from another thread than the rest."""
+
+    def __init__(self, address: str, start: Start) -> None:
         self._address = address
         options = _OPTIONS + ([] if address.startswith("unix:") else _TCP_OPTIONS)
         self._channel = grpc.insecure_channel(address, options)
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._events: queue.SimpleQueue[tuple[Any, float]] = queue.SimpleQueue()
-        self._room = threading.Semaphore(16)  # a server that floods us must wait
-        self._opened = False
-        self._unary: Any = None
-        self._requests.put(start.SerializeToString())
+        self._requests.put(Request(start=start).SerializeToString())
         stream = self._channel.stream_stream(f"/{wire.SERVICE}/Predict")
         self._call = stream(iter(self._requests.get, None), wait_for_ready=True)
-        threading.Thread(target=self._read, name="tickgate-reader", daemon=True).start()
+        self._unary: Any = None
+        self._opened = False
+        self._aborted: TickgateError | None = None
 
-    def send(self, request: Request) -> None:
-        if not self._unary:
-            return self._requests.put(request.SerializeToString())
-        (batch,) = request.batches
-        lags = kaggle_pb2.Value(arrow=batch.lags) if batch.lags else kaggle_pb2.Value(none=True)
-        call = kaggle_pb2.Call(
-            endpoint=wire.KAGGLE_ENDPOINT, arguments=[kaggle_pb2.Value(arrow=batch.test), lags]
-        )
-        self._call = self._unary.future(call.SerializeToString())
-        self._call.add_done_callback(lambda done: self._deliver(done.exception() or done.result()))
-        return None
+    def send(self, request: bytes) -> None:
+        if self._unary:
+            self._call = self._unary.future(_to_kaggle(request))
+        else:
+            self._requests.put(request)
 
-    def receive(self, seconds: float) -> tuple[Response, float] | None:
-        """The next response and when it arrived, or `None` if none came in time."""
-        try:
-            event, arrived = self._events.get(timeout=seconds)
-        except queue.Empty:
-            return None
-        self._room.release()
+    def receive(self) -> Response:
+        """Wait for the next response, until `abort`."""
         opening, self._opened = not self._opened, True
-        if event is _ENDED:
-            raise LostError("the server ended the run early.")
-        if isinstance(event, bytes):
-            try:
-                return (_from_kaggle(event) if self._unary else Response.FromString(event)), arrived
-            except DecodeError:
-                raise InvalidReplyError("the reply is not a valid message.") from None
-        if opening and event.code() == grpc.StatusCode.UNIMPLEMENTED:
-            self._unary = self._channel.unary_unary(f"/{wire.KAGGLE_SERVICE}/Send")
-            return Response(), arrived
-        raise self._translate(event.code(), event.details() or "", opening)
+        try:
+            if self._aborted:
+                raise self._aborted
+            return _from_kaggle(self._call.result()) if self._unary else Response.FromString(next(self._call))
+        except StopIteration:
+            raise LostError("the server ended the run early.") from None
+        except DecodeError:
+            raise InvalidReplyError("the reply is not a valid message.") from None
+        except (grpc.RpcError, grpc.FutureCancelledError) as error:
+            if self._aborted:
+                raise self._aborted from None
+            if opening and error.code() == grpc.StatusCode.UNIMPLEMENTED:
+                self._unary = self._channel.unary_unary(f"/{wire.KAGGLE_SERVICE}/Send")
+                return Response()
+            raise self._translate(error.code(), error.details() or "", opening) from None
+
+    def abort(self, error: TickgateError) -> None:
+        """Make `receive` raise `error`."""
+        self._aborted = error
+        self._call.cancel()
 
     def locate(self) -> str:
         """Where the server says that the predictor stands; empty if it cannot say."""
@@ -99,19 +94,6 @@ class Client:
     def close(self) -> None:
         self._requests.put(None)
         self._channel.close()
-        self._room.release(1 << 10)
-
-    def _read(self) -> None:
-        try:
-            for message in self._call:
-                self._deliver(message)
-            self._deliver(_ENDED)
-        except grpc.RpcError as error:
-            self._deliver(error)
-
-    def _deliver(self, event: object) -> None:
-        self._events.put((event, time.monotonic()))
-        self._room.acquire()
 
     def _translate(self, code: Any, details: str, opening: bool) -> TickgateError:
         if opening and code == grpc.StatusCode.FAILED_PRECONDITION:
@@ -126,6 +108,13 @@ class Client:
         if details.startswith(wire.KAGGLE_EXCEPTION_PREFIX):
             return PredictorError(f"predict raised: {details.removeprefix(wire.KAGGLE_EXCEPTION_PREFIX)}")
         return LostError(f"the connection to the server was lost ({code.name}: {details}).")
+
+
+def _to_kaggle(request: bytes) -> bytes:
+    (batch,) = Request.FromString(request).batches
+    lags = kaggle_pb2.Value(arrow=batch.lags) if batch.lags else kaggle_pb2.Value(none=True)
+    arguments = [kaggle_pb2.Value(arrow=batch.test), lags]
+    return kaggle_pb2.Call(endpoint=wire.KAGGLE_ENDPOINT, arguments=arguments).SerializeToString()
 
 
 def _from_kaggle(data: bytes) -> Response:

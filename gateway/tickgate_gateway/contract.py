@@ -21,24 +21,29 @@ class Contract:
     def __init__(self, day: Day) -> None:
         self._day, self._task = day, day.task
         self._ids = day.test[day.task.id].to_numpy()
+        self._layout: replies.Layout | None = None
 
     def accept(self, index: int, data: bytes) -> Values:
         """The predictions for batch `index`, not yet clipped."""
-        task = self._task
         expected = self._ids[self._day.bounds[index] : self._day.bounds[index + 1]]
+        ids, values = (self._layout and self._layout.columns(data)) or self._parse(data)
+        if len(ids) != len(expected):
+            raise InvalidReplyError(_wrong_length(len(expected), len(ids)))
+        if ids.tobytes() != expected.tobytes() or ids.dtype != expected.dtype:
+            self._check_ids(expected, ids)
+        if np.count_nonzero(finite := np.isfinite(values)) < len(values):
+            raise InvalidReplyError(self._not_finite(index, ~finite))
+        return values.astype(np.float64)
+
+    def _parse(self, data: bytes) -> list[NDArray[Any]]:
+        buffer = pa.py_buffer(data)
         try:
-            self._check_schema(replies.arrow_schema(data))
-            table = replies.arrow_table(data)
+            self._check_schema(pa.ipc.read_schema(buffer))
+            table = replies.arrow_table(buffer).select([self._task.id, self._task.target])
         except replies.MALFORMED as error:
             raise InvalidReplyError(f"the reply is not a valid Arrow frame: {error}") from None
-        if table.num_rows != len(expected):
-            raise InvalidReplyError(_wrong_length(len(expected), table.num_rows))
-        ids, values = _numbers(table[task.id]), _numbers(table[task.target])
-        if not (ids == expected).all():
-            raise InvalidReplyError(self._wrong_ids(expected, ids))
-        if not (finite := np.isfinite(values)).all():
-            raise InvalidReplyError(self._not_finite(index, ~finite))
-        return values.astype(np.float64, copy=False)
+        self._layout = replies.Layout.of(table, buffer)
+        return [replies.numbers(column) for column in table.columns]
 
     def _check_schema(self, schema: Any) -> None:
         task, names = self._task, schema.names
@@ -52,15 +57,18 @@ class Contract:
                 fix = " Flatten the model's output to one number a row." if pa.types.is_nested(dtype) else ""
                 raise InvalidReplyError(f"expected numbers in {name!r}, but its type is {dtype}.{fix}")
 
-    def _wrong_ids(self, expected: NDArray[Any], ids: NDArray[Any]) -> str:
+    def _check_ids(self, expected: NDArray[Any], ids: NDArray[Any]) -> None:
+        """Ids may come back in another type, even as floats."""
+        if (ids == expected).all():
+            return
         name, row = self._task.id, int(np.argmax(ids != expected))
         found = f"row {row} has {name} {ids[row]} where {expected[row]} was expected"
         if np.array_equal(np.sort(ids), np.sort(expected)):
-            return (
+            raise InvalidReplyError(
                 f"the ids are right, but their order is wrong: {found}. "
                 "A group_by, a join or a sort is the usual cause; keep the order of test."
             )
-        return f"the ids are not those of the batch: {found}. Copy {name} from test."
+        raise InvalidReplyError(f"the ids are not those of the batch: {found}. Copy {name} from test.")
 
     def _not_finite(self, index: int, bad: NDArray[np.bool_]) -> str:
         task, rows = self._task, self._day.batch(index).filter(pl.Series(bad))
@@ -78,14 +86,6 @@ def _wrong_length(expected: int, received: int) -> str:
         "A join is the usual cause: lags hold every step of the previous day, "
         "so joining on date and symbol multiplies rows."
         if received > expected
-        else "An inner join or a filter is the usual cause: a symbol may have no lags, and features are often null."
+        else "An inner join or a filter is the usual cause: some symbols have no lags, and nulls are common."
     )
     return f"expected {expected:,} rows, but received {received:,}. {cause}"
-
-
-def _numbers(column: Any) -> NDArray[Any]:
-    """Nulls become NaN."""
-    if column.num_chunks == 1 and not column.null_count:
-        # DLPack, because pyarrow's `to_numpy` imports pandas.
-        return np.from_dlpack(column.chunk(0))
-    return np.asarray(column.to_numpy())

@@ -35,10 +35,11 @@ class Recorder:
         self._write_record(_UNFINISHED)
 
     def add(self, step: Step) -> None:
-        tally = self._tally = self._tally or DayTally(step.day)
-        tally.steps.append(step)
-        if len(tally.steps) == step.day.batches:
-            self._close_day(self._replay.memory_bytes)
+        if not step.batch:  # yesterday is written only now, while the server has today to work on
+            self._close_day()
+            self._tally = DayTally(step.day)
+        assert self._tally
+        self._tally.steps.append(step)
 
     def progress(self) -> tuple[int, float | None]:
         """The rows answered, and the score so far if the metric is weighted R²."""
@@ -52,7 +53,7 @@ class Recorder:
         if error:
             self._place(error)
         try:
-            self._close_day(0)
+            self._close_day()
             for table in self._tables.values():
                 table.close()
             results = self._latency() | ({} if error else self._score())
@@ -70,9 +71,9 @@ class Recorder:
                 self._write_record(error)
         return error
 
-    def _close_day(self, memory_bytes: int) -> None:
+    def _close_day(self) -> None:
         tally, self._tally = self._tally, None
-        if not tally:
+        if not (tally and tally.steps):
             return
         try:
             for name, table in self._tables.items():
@@ -82,7 +83,7 @@ class Recorder:
             raise
         self._r2_parts += tally.r2_parts()
         self._rows += tally.rows
-        self._days.append(tally.summary(memory_bytes))
+        self._days.append(tally.summary())
 
     def _discard_tables(self) -> None:
         self._days.clear()  # the record counts only what the folder holds

@@ -5,9 +5,12 @@ frame unpacks, so that is checked first.
 """
 
 import struct
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from tickgate_protos.errors import InvalidReplyError
 from tickgate_protos.wire import MAX_BATCH_ROWS, MAX_REPLY_BYTES
@@ -16,11 +19,51 @@ MALFORMED = (pa.ArrowException, OSError, ValueError, EOFError, StopIteration, st
 _MAX_MESSAGES = 10_000
 
 
-def arrow_schema(data: bytes) -> Any:
-    return pa.ipc.read_schema(pa.py_buffer(data))
+@dataclass(frozen=True)
+class Layout:
+    """Where the numbers lie in a reply that passed a full parse.
+
+    Another reply of that length, with the same bytes before and after them, would parse the same way. So
+    its numbers can be read in place, at a tenth of the cost.
+    """
+
+    size: int
+    head: bytes
+    tail: bytes
+    places: list[tuple[np.dtype[Any], int, int]]  # each column's type, length and offset
+
+    @classmethod
+    def of(cls, table: Any, buffer: Any) -> "Layout | None":
+        if any(column.num_chunks != 1 or column.null_count for column in table.columns) or not len(table):
+            return None
+        arrays = [numbers(column) for column in table.columns]
+        starts = [array.ctypes.data - buffer.address for array in arrays]
+        first, last = (
+            min(starts),
+            max(start + array.nbytes for start, array in zip(starts, arrays, strict=True)),
+        )
+        *_, message = pa.ipc.MessageReader.open_stream(buffer)
+        if not message.body.address - buffer.address <= first < last <= buffer.size or _unpacked_bytes(
+            message
+        ):
+            return None  # compressed, or copied for alignment
+        places = [(array.dtype, len(array), start) for array, start in zip(arrays, starts, strict=True)]
+        return cls(buffer.size, buffer[:first].to_pybytes(), buffer[last:].to_pybytes(), places)
+
+    def columns(self, data: bytes) -> list[NDArray[Any]] | None:
+        if len(data) == self.size and data.startswith(self.head) and data.endswith(self.tail):
+            return [np.frombuffer(data, *place) for place in self.places]
+        return None
 
 
-def arrow_table(data: bytes) -> Any:
+def numbers(column: Any) -> NDArray[Any]:
+    """A column of integers or floats. Nulls become NaN."""
+    if column.num_chunks == 1 and len(column) and not column.null_count:
+        return np.from_dlpack(column.chunk(0))  # `to_numpy` would import pandas
+    return np.asarray(column.to_numpy())
+
+
+def arrow_table(data: Any) -> Any:
     unpacked = 0
     for count, message in enumerate(pa.ipc.MessageReader.open_stream(data)):
         if message.type == "record batch":

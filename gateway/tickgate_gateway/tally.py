@@ -15,13 +15,16 @@ class DayTally:
     def __init__(self, day: Day) -> None:
         self.day, self.task = day, day.task
         self.steps: list[Step] = []
+        self._raw = np.empty(0)
 
     @property
     def rows(self) -> int:
         return self.day.bounds[len(self.steps)]
 
     def raw(self) -> Values:
-        return np.concatenate([np.empty(0), *(step.values for step in self.steps)])
+        if len(self._raw) < self.rows:
+            self._raw = np.concatenate([step.values for step in self.steps])
+        return self._raw
 
     def predictions(self) -> Values:
         return self.raw().clip(*self.task.clip) if self.task.clip else self.raw()
@@ -64,7 +67,7 @@ class DayTally:
             }
         )
 
-    def summary(self, memory_bytes: int) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {
             "date": self.day.date,
             "rows": self.rows,
@@ -72,5 +75,5 @@ class DayTally:
             "scored_rows": int(self.solution()[self.task.scored].sum()),
             "clipped": int((self.predictions() != self.raw()).sum()),
             "seconds": sum(step.seconds for step in self.steps),
-            "memory_bytes": memory_bytes or None,
+            "memory_bytes": self.steps[-1].memory_bytes or None,
         }

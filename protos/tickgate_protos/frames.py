@@ -1,24 +1,17 @@
 """Frames to and from bytes, as Arrow IPC streams."""
 
 import io
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import polars as pl
+
+# The newest level shares text buffers between a frame and its slices.
+_LEVEL = pl.CompatLevel.oldest()
 
 
 def encode(frame: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
-    frame.write_ipc_stream(buffer)
+    frame.write_ipc_stream(buffer, compat_level=_LEVEL)
     return buffer.getvalue()
-
-
-def encode_slices(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes]:
-    """One stream for each pair of neighbouring bounds, in half the time that `encode` would take."""
-    (rows,) = frame.rechunk().to_arrow().to_batches()
-    schema = rows.schema.serialize()
-    for start, stop in pairwise(bounds):
-        yield b"".join((schema, rows.slice(start, stop - start).serialize()))
 
 
 def decode(data: bytes) -> pl.DataFrame:

@@ -16,12 +16,14 @@ class Request(_message.Message):
     def __init__(self, start: _Optional[_Union[Start, _Mapping]] = ..., batches: _Optional[_Iterable[_Union[Batch, _Mapping]]] = ..., ends_day: bool = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("task_json", "fit")
+    __slots__ = ("task_json", "fit", "ahead")
     TASK_JSON_FIELD_NUMBER: _ClassVar[int]
     FIT_FIELD_NUMBER: _ClassVar[int]
+    AHEAD_FIELD_NUMBER: _ClassVar[int]
     task_json: str
     fit: bool
-    def __init__(self, task_json: _Optional[str] = ..., fit: bool = ...) -> None: ...
+    ahead: bool
+    def __init__(self, task_json: _Optional[str] = ..., fit: bool = ..., ahead: bool = ...) -> None: ...
 
 class Batch(_message.Message):
     __slots__ = ("test", "lags")

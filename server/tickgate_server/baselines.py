@@ -10,11 +10,13 @@ from tickgate_server.state import current_task
 
 class Constant:
     def __init__(self, value: float = 0.1) -> None:
-        self._value = pl.lit(value, pl.Float64)
+        self._value = pl.Series([value], dtype=pl.Float64)
 
     def __call__(self, test: pl.DataFrame, lags: pl.DataFrame | None) -> pl.DataFrame:
         task = current_task()
-        return test.select(task.id, self._value.alias(task.target))
+        # Not `select`, whose trip to polars' thread pool costs more than all the rest of a batch.
+        values = self._value.new_from_index(0, test.height).alias(task.target)
+        return test[task.id].to_frame().hstack([values])
 
 
 class Noise:

@@ -116,8 +116,11 @@ class Server:
                 yield Response(replies=[Reply(failure=failure)])
                 return
         yield Response()
-        with contextlib.closing(Journal(workspace.journal)) if workspace else contextlib.nullcontext() as log:
-            yield from self._answer(requests, handler.predict, log)
+        if start.ahead and workspace:
+            with contextlib.closing(Journal(workspace.journal)) as journal:
+                yield from self._answer(requests, handler.predict, journal)
+        else:
+            yield from self._answer(requests, handler.predict, None)
 
     def _answer(
         self, requests: Iterator[Request], predict: Callable[[bytes, bytes], Reply], journal: Journal | None

@@ -20,11 +20,12 @@ class RunState:
 
 # Set on the predictor's thread, so that runs in one process do not see each other.
 STATE: ContextVar[RunState] = ContextVar("tickgate_state")
+_NO_RUN = RunState()
 
 
 def current_lags() -> pl.DataFrame:
     """The lags that came with today's first batch. Call it from `predict`, at any step."""
-    lags = STATE.get(RunState()).lags
+    lags = STATE.get(_NO_RUN).lags
     if lags is None:
         raise RuntimeError("current_lags() works only inside predict, on its own thread, during a run.")
     return lags
@@ -32,4 +33,4 @@ def current_lags() -> pl.DataFrame:
 
 def current_task() -> Task:
     """The task being replayed: its column names, clip range and limits."""
-    return STATE.get(RunState()).task
+    return STATE.get(_NO_RUN).task

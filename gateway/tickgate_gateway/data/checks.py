@@ -11,6 +11,7 @@ from tickgate_protos.wire import MAX_BATCH_ROWS
 
 # Lags that equal the day's labels are a leak if chance would explain it less often than this.
 _COINCIDENCE = 1e-4
+_LEAK_SAMPLE_ROWS = 2000
 
 
 def refuse_rows(rows: pl.DataFrame, bad: pl.Expr, fault: str, source: Table | str, task: Task) -> None:
@@ -78,7 +79,12 @@ class IdCheck:
 
 def check_no_leak(rows: pl.DataFrame, lags: pl.DataFrame, source: str, task: Task) -> None:
     lag = task.lag_names[task.target]
-    pairs = rows.join(lags, on=task.keys[1:]).select(pl.col(task.target, lag).cast(pl.Float32)).drop_nulls()
+    pairs = (
+        rows.head(_LEAK_SAMPLE_ROWS)
+        .join(lags, on=task.keys[1:])
+        .select(pl.col(task.target, lag).cast(pl.Float32))
+        .drop_nulls()
+    )
     if pairs.height and (pairs[task.target] == pairs[lag]).all():
         chance = float(((pairs[lag].unique_counts() / pairs.height) ** 2).sum())
         if chance**pairs.height < _COINCIDENCE:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -109,8 +110,10 @@ def _raw_chunks(path: Path, names: Collection[str]) -> Iterator[pl.DataFrame]:
 
 
 def slices(frame: pl.LazyFrame, rows: int = CHUNK_ROWS) -> Iterator[pl.DataFrame]:
-    for offset in range(0, max(frame.select(pl.len()).collect().item(), 1), rows):
-        yield frame.slice(offset, rows).collect()
+    for offset in count(0, rows):
+        yield (chunk := frame.slice(offset, rows).collect())
+        if chunk.height < rows:
+            return
 
 
 def _arrow_chunks(path: Path) -> Iterator[pl.DataFrame]:

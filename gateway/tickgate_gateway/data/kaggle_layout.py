@@ -1,5 +1,6 @@
 """Replays Kaggle's test and lags files, and finds their labels."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -8,7 +9,7 @@ from tickgate_gateway.data import checks, files
 from tickgate_gateway.data.columns import as_numbers, listed, polars_types, require_columns
 from tickgate_gateway.data.layout import Layout
 from tickgate_gateway.data.source import Source, Span, in_order
-from tickgate_gateway.data.table import Table
+from tickgate_gateway.data.table import THREADS, Table
 from tickgate_gateway.data.train import whole_columns
 from tickgate_protos.errors import DataError
 from tickgate_protos.task import Task
@@ -77,23 +78,30 @@ class KaggleSource(Source):
 
     def _check_days(self) -> None:
         task, unlabelled = self.task, []
-        for block in self._checked_blocks():
-            for rows in block.partition_by(task.date):
-                date = rows[task.date][0]
-                lags = self._lags(date)
-                checks.check_keys(lags, self._lag_table, task)
-                rows = self._with_labels(rows, date)
-                checks.check_no_leak(rows, lags, self._lag_table.name, task)
-                if not self._from_lags:
-                    checks.check_labels(rows, str(self._solution_path or self.table.sources(date)), task)
-                elif rows[task.target].has_nulls():
-                    unlabelled.append(date)
+        with ThreadPoolExecutor(THREADS) as pool:
+            for block in self._checked_blocks():
+                days = block.partition_by(task.date)
+                labelled = pool.map(self._check_day, days)
+                unlabelled += [rows[task.date][0] for rows, ok in zip(days, labelled, strict=True) if not ok]
         if self._from_lags:
             self.truth = "the next day's lags" if len(unlabelled) < len(self.dates) else None
             if self.truth and unlabelled:
                 self.notes.append(
                     f"Not scored, since no next day's lags cover it: {task.date} {listed(unlabelled)}."
                 )
+
+    def _check_day(self, rows: pl.DataFrame) -> bool:
+        """Whether the day has labels."""
+        task, date = self.task, rows[self.task.date][0]
+        lags = self._lag_table.read(
+            [self._lag_dates.get(date, date)], [*task.keys, task.lag_names[task.target]]
+        )
+        checks.check_keys(lags, self._lag_table, task)
+        rows = self._with_labels(rows, date)
+        checks.check_no_leak(rows, lags, self._lag_table.name, task)
+        if not self._from_lags:
+            checks.check_labels(rows, str(self._solution_path or self.table.sources(date)), task)
+        return not rows[task.target].has_nulls()
 
     def _with_labels(self, rows: pl.DataFrame, date: int) -> pl.DataFrame:
         task = self.task
@@ -127,5 +135,7 @@ class KaggleSource(Source):
 
 
 def _joined(rows: pl.DataFrame, labels: pl.DataFrame, on: list[str], target: str) -> pl.DataFrame:
+    if rows.select(on).equals(labels.select(on)):
+        return rows.with_columns(labels[target])
     found = rows.select(on).with_row_index("_row").join(labels, on=on, how="left").sort("_row")
     return rows.with_columns(found[target])

@@ -40,7 +40,7 @@ class Day:
         """Batch `i` is the rows from `bounds[i]` up to `bounds[i + 1]`."""
         return [0, *accumulate(self.test[self.task.time].rle().struct.unnest().to_series())]
 
-    @property
+    @cached_property
     def batches(self) -> int:
         return len(self.bounds) - 1
 

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from tickgate_gateway.data import files
 from tickgate_gateway.data.columns import converted, listed, require_columns, settle_type, without_nans
 from tickgate_protos.errors import DataError
 
+THREADS = 2  # many small reads spend their time waiting, but each thread holds a chunk in memory
 _INDEX_ROWS = 2_000_000
 _SPOOL_GROUP_ROWS = 10_000
 Spans = dict[int, tuple[int, int]]
@@ -45,9 +47,10 @@ class Table:
         self._date_from_folder = date_from_folder
         self._parts: list[_Part] = []
         if isinstance(source, Path):
-            for path in files.list_files(source):
-                with files.reading(path):
-                    self._parts += self._open(path)
+            with ThreadPoolExecutor(THREADS) as pool:
+                self._parts = [
+                    part for parts in pool.map(self._open, files.list_files(source)) for part in parts
+                ]
         else:
             frame = self._sorted(files.with_names(source, names, self.name), self.name).lazy()
             self._parts.append(_Part(self.name, frame, frame.collect_schema(), self._index(frame) or {}))
@@ -93,7 +96,11 @@ class Table:
         with files.reading(self.sources(dates[0]) if len(dates) == 1 else self.name):
             return without_nans(self.scan(dates, columns).collect())
 
-    def _open(self, path: Path) -> Iterator[_Part]:
+    def _open(self, path: Path) -> list[_Part]:
+        with files.reading(path):
+            return list(self._parts_of(path))
+
+    def _parts_of(self, path: Path) -> Iterator[_Part]:
         if files.format_of(path) == "parquet":
             frame = self._with_folder_values(
                 files.with_names(files.scan_parquet(path), self._names, path), path
