@@ -4,7 +4,6 @@ import functools
 
 import polars as pl
 
-
 _ZERO = pl.Series("responder_6", [0.0])
 
 

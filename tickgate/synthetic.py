@@ -73,7 +73,9 @@ def synthetic_day(
     features[list(_HEAVY_TAILED)] = np.sinh(1.4 * features[list(_HEAVY_TAILED)]) / 5
     for null_steps, numbers in _NULL_STEPS.items():
         features[list(numbers), : max(1, null_steps * min(steps, STEPS_PER_DAY) // STEPS_PER_DAY)] = np.nan
-    features[np.ix_(_NULL_SYMBOL_DAYS, range(steps), np.flatnonzero(random.random(len(ids)) < 0.05))] = np.nan
+    blank_today = random.random(len(ids)) < 0.05
+    for number in _NULL_SYMBOL_DAYS:
+        features[number][:, blank_today] = np.nan
 
     columns: dict[str, Any] = {
         _TASK.date: date,

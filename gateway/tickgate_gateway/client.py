@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from tickgate_gateway.replies import parquet_to_arrow
 from tickgate_protos import kaggle_pb2, wire
-from tickgate_protos.errors import InvalidReplyError, PredictorError, TickgateError, UsageError
+from tickgate_protos.errors import InvalidReplyError, LostError, PredictorError, TickgateError, UsageError
 from tickgate_protos.predictor_pb2 import Location, Reply, Request, Response, Start
 
 _OPTIONS = [
@@ -31,12 +31,6 @@ _TCP_OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
 ]
 _LOCATE_SECONDS = 2
-
-
-class LostError(PredictorError):
-    """The connection ended. Whoever knows the server's process may know more."""
-
-    kind = "connection"
 
 
 class Client:

@@ -1,6 +1,6 @@
 """What the gateway knows of the place where the predictor runs."""
 
-from tickgate_protos.errors import PredictorError
+from tickgate_protos.errors import LostError
 from tickgate_protos.predictor_pb2 import Reply
 
 
@@ -13,7 +13,7 @@ class Host:
     def may_be_listening(self) -> bool:
         return True
 
-    def death(self, wait: float = 0) -> PredictorError | None:
+    def death(self, wait: float = 0) -> LostError | None:
         """Why the predictor's process has ended, if it has within `wait` seconds."""
         return None
 

@@ -50,7 +50,8 @@ class Recorder:
 
     def finish(self, error: TickgateError | None) -> TickgateError | None:
         """Complete the folder. Returns `error`, or the failure to write if there was no other."""
-        if error:
+        blamed = error and not isinstance(error, OutputError)
+        if error and blamed:
             self._place(error)
         try:
             self._close_day()
@@ -61,7 +62,7 @@ class Recorder:
                 if table.path.exists():
                     with output.writing(table.path):
                         table.path.rename(self._folder / run_folder.table_name(name, whole=not error))
-            if error:
+            if blamed:
                 self._save_failed_batch()
             self._write_record(error, results)
         except OutputError as failure:

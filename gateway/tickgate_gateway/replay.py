@@ -8,14 +8,14 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from tickgate_gateway.client import Client, LostError
+from tickgate_gateway.client import Client
 from tickgate_gateway.contract import Contract, Values
 from tickgate_gateway.data.source import Day, Source
 from tickgate_gateway.host import Host
 from tickgate_gateway.requests import Message, requests
-from tickgate_gateway.watchdog import LateError, Watchdog
+from tickgate_gateway.watchdog import Watchdog
 from tickgate_protos import wire
-from tickgate_protos.errors import InvalidReplyError, PredictorError
+from tickgate_protos.errors import InvalidReplyError, LateError, LostError, PredictorError
 from tickgate_protos.predictor_pb2 import Reply, Start
 
 _AHEAD_BYTES = wire.MIB  # of batches in one message
@@ -95,9 +95,7 @@ class Replay:
         if reply.HasField("failure"):
             raise _failure(reply, lags_were_none=self.batch > 0)
         if self._done and seconds > self._timeout:
-            raise PredictorError(
-                f"predict took {seconds:.3g} s, past the limit of {self._timeout:g} s.", "timeout"
-            )
+            raise LateError(f"predict took {seconds:.3g} s, past the limit of {self._timeout:g} s.")
         step = Step(day, self.batch, contract.accept(self.batch, reply.frame), seconds, memory)
         self.batch += 1
         self._done += 1

@@ -52,7 +52,7 @@ def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes
     """One stream for each pair of neighbouring bounds, holding no value from outside them."""
     spans = list(pairwise(bounds))
     if not all(dtype.is_integer() or dtype.is_float() or dtype == pl.Boolean for dtype in frame.dtypes):
-        yield from (frames.encode(frame[start:stop]) for start, stop in spans)
+        yield from (_encode_alone(frame, *span) for span in spans)
         return
     (rows,) = frame.rechunk().to_arrow().to_batches()
     numbers = {
@@ -63,11 +63,11 @@ def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes
     marks = _marks(frame)
     for _, group in groupby(spans, lambda span: marks[span[0] : span[1]].tobytes()):
         alike = list(group)
-        stencil = frames.encode(frame[slice(*alike[0])])
+        stencil = _encode_alone(frame, *alike[0])
         at_once = _STENCIL_BYTES // len(stencil)
         if min(len(alike), at_once) < _STENCIL_PAYS_FROM:
             yield stencil
-            yield from (frames.encode(frame[start:stop]) for start, stop in alike[1:])
+            yield from (_encode_alone(frame, *span) for span in alike[1:])
             continue
         offsets = _value_offsets(stencil)
         filled = np.tile(np.frombuffer(stencil, np.uint8), (min(len(alike), at_once), 1))
@@ -77,6 +77,11 @@ def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes
                 block = values[part[0][0] : part[-1][1]].view(np.uint8).reshape(len(part), -1)
                 filled[: len(part), offsets[index] : offsets[index] + block.shape[1]] = block
             yield from (batch.tobytes() for batch in filled[: len(part)])
+
+
+def _encode_alone(frame: pl.DataFrame, start: int, stop: int) -> bytes:
+    # Where a slice starts on a byte, polars writes its last byte of flags whole, with the next rows' bits.
+    return frames.encode(frame[start:stop] if start % 8 else frame[np.arange(start, stop)])
 
 
 def _marks(frame: pl.DataFrame) -> NDArray[np.uint8]:

@@ -63,7 +63,7 @@ def _task(document: dict[str, Any]) -> Task:
     roles = [name.lower() for name in (*task.test_columns, *task.labels)]
     if len(set(roles)) < len(roles):
         raise ValueError(
-            f"the column {max(roles, key=roles.count)!r} has two roles. A label among the features would leak."
+            f"the column {max(roles, key=roles.count)!r} has two roles. A label as a feature would leak."
         )
     _check_table(types, dict.fromkeys(task.train_columns, str), "types.")
     if unknown := [name for name in types.values() if name not in _TYPES]:

@@ -6,18 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tickgate_gateway.client import Client, LostError
+from tickgate_gateway.client import Client
 from tickgate_gateway.host import Host
-from tickgate_protos.errors import PredictorError
+from tickgate_protos.errors import LateError, LostError, PredictorError
 from tickgate_protos.predictor_pb2 import Response, Start
 from tickgate_protos.task import Limits
 
 _POLL_SECONDS = 0.05
 _DEATH_SECONDS = 5  # how long a lost connection waits for word of why
-
-
-class LateError(PredictorError):
-    """A limit ran out while we waited."""
 
 
 class Watchdog:
@@ -59,7 +55,7 @@ class Watchdog:
             return self._client.receive()
         except LostError as lost:
             death = self._host.death(_DEATH_SECONDS)
-            raise (LostError(death.message, death.kind) if death else lost) from None
+            raise (death or lost) from None
         finally:
             self._wait = None
 
@@ -78,7 +74,7 @@ class Watchdog:
     def _check(self, deadline: float) -> None:
         limits, now = self._limits, time.monotonic()
         if death := self._host.death():
-            raise LostError(death.message, death.kind)
+            raise death
         if now > self._total_deadline:
             kind, message = "total_timeout", f"the run passed its total limit of {limits.total_timeout:g} s."
         elif now <= deadline:

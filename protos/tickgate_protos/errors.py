@@ -77,6 +77,18 @@ class InvalidReplyError(PredictorError):
     kind = "invalid_reply"
 
 
+class LateError(PredictorError):
+    """A time limit ran out."""
+
+    kind = "timeout"
+
+
+class LostError(PredictorError):
+    """The predictor's process, or the connection to it, ended."""
+
+    kind = "connection"
+
+
 class InterruptError(TickgateError):
     """The user stopped the run."""
 

@@ -69,7 +69,8 @@ class Task:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Task":
         frozen: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
-        return cls(**frozen | {"limits": Limits(**fields.get("limits", {}))})
+        frozen["limits"] = Limits(**fields.get("limits", {}))
+        return cls(**frozen)
 
 
 _FEATURES = tuple(f"feature_{number:02}" for number in range(79))

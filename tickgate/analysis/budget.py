@@ -103,7 +103,7 @@ def project(days: pl.DataFrame, startup_seconds: float, limits: Limits) -> Budge
 
 
 def _day_seconds(days: pl.DataFrame, future: Array, batches: float) -> tuple[Array, float]:
-    """The cost of each future day, and its growth. First batches, where models retrain, have their own trend."""
+    """Each future day's cost, and its growth. First batches, where models retrain, have their own trend."""
     x, first = days["day"].to_numpy().astype(float), days["first_seconds"].to_numpy()
     others = (days["total_seconds"].to_numpy() - first) / np.maximum(days["batches"].to_numpy() - 1, 1)
     parts = [first, others * (batches - 1)]

@@ -41,8 +41,8 @@ def report(run: Run | PathArgument, out: PathArgument | None = None) -> Path:
     if run.record["scored_rows"]:
         with suppress(UndefinedMetricError):  # the headline says why
             best = run.baselines.filter(baseline="best constant").row(0, named=True)
-            beat = f"the best constant, {wording.number(best['constant'])}, scores {wording.number(best['score'])}"
-            lines.insert(0, ("to beat", beat))
+            constant, score = wording.number(best["constant"]), wording.number(best["score"])
+            lines.insert(0, ("to beat", f"the best constant, {constant}, scores {score}"))
             by_symbol = [charts.by_symbol(run)] if run.task.symbol else []
             scores = [charts.by_day(run), *by_symbol, charts.by_time(run), charts.baselines(run)]
             names = ["target", "prediction", *(["weight"] if run.task.weight else [])]

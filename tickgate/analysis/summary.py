@@ -10,7 +10,7 @@ from tickgate_protos.errors import printable
 
 
 def summarise(record: dict[str, Any], budget: Budget, metric: str, folder: Path) -> str:
-    lines = facts(record, budget) + [("saved", str(folder)), ("score", score_line(record, metric))]
+    lines = [*facts(record, budget), ("saved", str(folder)), ("score", score_line(record, metric))]
     return printable(wording.table(lines))
 
 
@@ -43,7 +43,9 @@ def facts(record: dict[str, Any], budget: Budget) -> list[tuple[str, str]]:
         lines += [("" if index else "budget", line) for index, line in enumerate(budget.lines())]
     notes = list(record["notes"])
     is_baseline = record["predictor"].partition(":")[0] in ("zero", "constant")
-    if record["constant_batches"] > record["batches"] / 2 and not is_baseline:
+    if record["constant_batches"] > record["batches"] / 2 and record["batches"] > 1 and not is_baseline:
         share = f"{record['constant_batches']:,} of {record['batches']:,}"
-        notes.append(f"Predictions were constant on most batches ({share}). Is a fallback hiding an error?")
+        notes.append(
+            f"Predictions were constant on most batches ({share}). A fallback may be hiding an error."
+        )
     return lines + [("note", note) for note in notes]

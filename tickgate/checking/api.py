@@ -95,9 +95,7 @@ class _Judge:
                     f"Two identical runs {'agree.' if deterministic else 'differ: is a seed missing?'}"
                 )
         if not ordinary.error and fallbacks.always_constant(ordinary):
-            notes.append(
-                "Predictions were constant on every batch. Unless it is a baseline, a fallback hides an error."
-            )
+            notes.append("Predictions were constant on every batch. A fallback may be hiding an error.")
         return Check(
             self._name, outcomes, ordinary.budget if ordinary.batches else None, deterministic, notes
         )

@@ -29,8 +29,8 @@ def ordinary_days(data: Data | None, count: int, scratch: Path) -> Days:
     source = open_source(data, TASK, Span(most=count + 1), scratch)
     if not isinstance(source, TrainSource) or len(source.dates) <= MIN_SAMPLE_DAYS:
         raise DataError(
-            f"{source.table.name} cannot be sampled: check needs at least {MIN_SAMPLE_DAYS + 1} days laid out "
-            "as train is. Leave out --data to use synthetic days."
+            f"{source.table.name} cannot be sampled: check needs at least {MIN_SAMPLE_DAYS + 1} days "
+            "laid out as train is. Leave out --data to use synthetic days."
         )
     return [source.table.read([date], TASK.train_columns) for date in source.dates]
 
@@ -40,7 +40,7 @@ class _FloatFeatures(TrainSource):
 
     def days(self) -> Iterator[Day]:
         for day in super().days():
-            yield replace(day, test=day.test.cast(dict.fromkeys(INTEGER_FEATURES, pl.Float64)))  # type: ignore[arg-type]
+            yield replace(day, test=day.test.cast(dict.fromkeys(INTEGER_FEATURES, pl.Float64)))
 
 
 @dataclass

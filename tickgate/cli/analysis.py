@@ -41,7 +41,8 @@ def calibrate(**arguments: Any) -> Any:
 @click.option(
     "--metric",
     metavar="NAME",
-    help="r2 (the default), mse, rmse, mae, mspe, mape, msle, rmsle, accuracy, logloss, brier, auc, kappa, lwk, qwk.",
+    help="r2 (the default), mse, rmse, mae, mspe, mape, msle, rmsle, "
+    "accuracy, logloss, brier, auc, kappa, lwk, qwk.",
 )
 @click.option("--id", metavar="COLUMN", help="[default: row_id, id, or the submission's first column]")
 @click.option("--target", metavar="COLUMN", help="[default: the column that both files have]")

@@ -15,7 +15,7 @@ from typing import Any
 
 from tickgate.running.processes import guarded
 from tickgate_gateway.host import Host
-from tickgate_protos.errors import PredictorError
+from tickgate_protos.errors import LostError
 from tickgate_protos.journal import read_journal
 from tickgate_protos.predictor_pb2 import Reply
 from tickgate_protos.workspace import Workspace
@@ -43,20 +43,20 @@ class ProcessHost(LocalHost):
         super().__init__(workspace)
         self._process = process
 
-    def death(self, wait: float = 0) -> PredictorError | None:
+    def death(self, wait: float = 0) -> LostError | None:
         try:
             status = self._process.wait(wait)
         except subprocess.TimeoutExpired:
             return None
         if self._workspace.startup_error.exists():
-            return PredictorError(self._workspace.startup_error.read_text(encoding="utf-8"), "startup")
+            return LostError(self._workspace.startup_error.read_text(encoding="utf-8"), "startup")
         if status >= 0:
-            return PredictorError(f"the predictor's process exited with status {status}.", "exit")
+            return LostError(f"the predictor's process exited with status {status}.", "exit")
         message = f"the predictor's process was killed by {signal_name(-status)}."
         if -status == signal.SIGKILL:
             message += " Running out of memory is the usual cause."
         stack = self._dumped_stack()
-        return PredictorError(f"{message} It was at:\n{stack}" if stack else message, "crash")
+        return LostError(f"{message} It was at:\n{stack}" if stack else message, "crash")
 
     def locate(self) -> str:
         if not self._workspace.stacks.exists():  # too early: the signal would kill it
@@ -92,7 +92,7 @@ class ContainerHost(Host):
         super().__init__(address)
         self._obituary = obituary
 
-    def death(self, wait: float = 0) -> PredictorError | None:
+    def death(self, wait: float = 0) -> LostError | None:
         deadline = time.monotonic() + wait
         while not self._obituary.exists():
             if time.monotonic() >= deadline:
@@ -107,7 +107,7 @@ class ContainerHost(Host):
         else:
             kind, cause = "exit", f"exited with status {status}"
         output = f" Its last output:\n{state['log']}" if state["log"] else ""
-        return PredictorError(f"the predictor's container {cause}.{output}", kind)
+        return LostError(f"the predictor's container {cause}.{output}", kind)
 
 
 def signal_name(number: int) -> str:

@@ -17,7 +17,7 @@ Data = PathArgument | tuple[PathArgument, PathArgument] | pl.DataFrame
 
 
 def open_source(data: Data, task: Task, span: Span, scratch: Path) -> Source:
-    """`scratch` takes sorted copies of files that cannot be read a day at a time, and must outlive the source."""
+    """`scratch` takes sorted copies of files that cannot be read by day. It must outlive the source."""
     names = list(dict.fromkeys([*task.test_columns, *task.labels]))
     if not isinstance(data, str | PathLike | tuple | list):
         return TrainSource(Table(pl.DataFrame(data), task.date, names, scratch), task, span)

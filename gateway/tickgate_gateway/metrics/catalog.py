@@ -128,7 +128,7 @@ METRICS = {
 
 
 def cost_kappa(costs: ArrayLike, classes: ArrayLike | None = None) -> Metric:
-    """Kappa where `costs[i][j]` is the cost of predicting class `j` for class `i`, by default in rising order."""
+    """`costs[i][j]` is the cost of predicting class `j` for class `i`. Classes default to rising order."""
     matrix = _array(costs, "costs", text=False)
     named = None if classes is None else _array(classes, "classes", text=True)
     size = len(matrix if named is None else named)

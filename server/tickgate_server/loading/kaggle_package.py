@@ -7,7 +7,8 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 PACKAGE = "kaggle_evaluation"
-MODULE = "jane_street_inference_server"
+SERVER_MODULE = "jane_street_inference_server"
+GATEWAY_MODULE = "jane_street_gateway"
 
 
 class HostedServer:
@@ -34,8 +35,14 @@ class HostedServer:
 def install(host: Callable[[Any], None]) -> None:
     """Entries in `sys.modules` win over any copy of the package on the path."""
     HostedServer.host = host
-    package, module = ModuleType(PACKAGE), ModuleType(f"{PACKAGE}.{MODULE}")
-    vars(module).update(JSInferenceServer=HostedServer, __spec__=ModuleSpec(module.__name__, None))
-    vars(package).update({MODULE: module}, __path__=[], __spec__=ModuleSpec(PACKAGE, None, is_package=True))
-    # Kaggle's package puts its own folder on the path, so the module also imports by its bare name.
-    sys.modules.update({PACKAGE: package, module.__name__: module, MODULE: module})
+    package = _module(PACKAGE, __path__=[])
+    # Some scripts import the gateway's module too. A rerun has no use for it, so it is empty.
+    for name, contents in ((SERVER_MODULE, {"JSInferenceServer": HostedServer}), (GATEWAY_MODULE, {})):
+        # Kaggle's package puts its own folder on the path, so its modules also import by their bare names.
+        sys.modules[name] = vars(package)[name] = _module(f"{PACKAGE}.{name}", **contents)
+
+
+def _module(name: str, **contents: object) -> ModuleType:
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(contents, __spec__=ModuleSpec(name, None))
+    return module

@@ -19,6 +19,7 @@ COMPETITION_FOLDERS = (
 )
 _KAGGLE_PATH = re.compile(r"^/kaggle(?=/|$)")
 _RELATIVE_INPUT = re.compile(r"^\.\.(?=/input(/|$))")
+_COMPETITION = re.compile(rf"^(/kaggle/input/|/?)({'|'.join(COMPETITION_FOLDERS)})(?=/|$)")
 
 
 class KagglePaths:
@@ -26,28 +27,23 @@ class KagglePaths:
         self._root = scratch / "kaggle"
         self._has_input = kaggle_input is not None
         self._active = self._has_input or not Path("/kaggle").exists()
-        (self._root / "input").mkdir(parents=True)
+        self._root.mkdir()
         (self._root / "working").symlink_to(Path.cwd())
+        self._competition = None
         if kaggle_input:
-            self._link_inputs(kaggle_input.resolve())
+            (self._root / "input").symlink_to(kaggle_input.resolve())
+            self._competition = _competition_folder(kaggle_input)
         if self._active:
             sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
-
-    def _link_inputs(self, folder: Path) -> None:
-        entries = {entry.name: entry for entry in folder.iterdir()}
-        # Scripts use either name for the competition, and `folder` may itself be its data.
-        data = [entries[name] for name in COMPETITION_FOLDERS if name in entries]
-        if entries.keys() & {"train.parquet", "test.parquet"}:
-            data.append(folder)
-        aliases = dict.fromkeys(COMPETITION_FOLDERS, data[0]) if data else {}
-        for name, target in (aliases | entries).items():
-            (self._root / "input" / name).symlink_to(target)
 
     def translate(self, text: str) -> str:
         if not self._active:
             return text
-        text = _KAGGLE_PATH.sub(lambda _: str(self._root), text)
-        return _RELATIVE_INPUT.sub(lambda _: str(self._root), text) if self._has_input else text
+        if self._has_input:
+            text = _RELATIVE_INPUT.sub("/kaggle", text)
+        if self._competition:
+            text = _COMPETITION.sub(rf"\g<1>{self._competition}", text)
+        return _KAGGLE_PATH.sub(lambda _: str(self._root), text)
 
     def compile(self, tree: ast.Module, filename: str) -> CodeType:
         # In f"{base}/kaggle/x" the second part does not start a path.
@@ -70,6 +66,13 @@ class KagglePaths:
         if spec and spec.origin and type(spec.loader) is SourceFileLoader and is_users_file(spec.origin):
             spec.loader = _RewritingLoader(name, spec.origin, self)
         return spec
+
+
+def _competition_folder(inputs: Path) -> str | None:
+    """Scripts use either name for the competition, and `inputs` may itself be its data."""
+    if found := [name for name in COMPETITION_FOLDERS if (inputs / name).exists()]:
+        return found[0] if len(found) == 1 else None
+    return "." if (inputs / "train.parquet").exists() or (inputs / "test.parquet").exists() else None
 
 
 def is_users_file(path: str) -> bool:
