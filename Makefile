@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+DEPENDENCIES = pyproject.toml $(wildcard requirements/*.txt)
+
+.PHONY: demo test test-kaggle-versions test-containers lint rerun bench protos
+
+demo: $(VENV)/.installed
+	$(BIN)/tickgate run ridge
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n 2
+
+# Kaggle's January 2025 libraries have no wheels past Python 3.12.
+test-kaggle-versions:
+	$(MAKE) test VENV=.venv-kaggle PIP_FLAGS="-c requirements/kaggle-2025-01.txt"
+
+test-containers: $(VENV)/.installed-dev
+	base=$$(docker/test-base.sh) && BASE_IMAGE=$$base $(BIN)/pytest -m containers
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+rerun:
+	@$(PYTHON) docker/rerun.py
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/replay.py all $(if $(KAGGLE),--kaggle $(KAGGLE))
+	$(BIN)/python benchmarks/commands.py
+
+# Stubs from this release load on protobuf 4 and later; stubs from newer ones refuse older runtimes.
+protos:
+	$(PYTHON) -m venv .venv-protoc
+	.venv-protoc/bin/pip install --quiet grpcio-tools==1.62.3 setuptools
+	.venv-protoc/bin/python -m grpc_tools.protoc -Iprotos --python_out=protos --pyi_out=protos protos/*/*.proto
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: $(DEPENDENCIES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: $(DEPENDENCIES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --editable '.[dev]'
+	@touch $@ $(VENV)/.installed

@@ -1,0 +1,59 @@
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tickgate
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def train_path(tmp_path_factory):
+    """Six small days, dated 100 to 105. One symbol joins on the third."""
+    path = tickgate.synth(tmp_path_factory.mktemp("data"), days=6, seed=1, steps=12, symbols=5)
+    pl.read_parquet(path).with_columns(pl.col("date_id") + 100).write_parquet(path)
+    return path
+
+
+@pytest.fixture
+def train(train_path):
+    return pl.read_parquet(train_path)
+
+
+@pytest.fixture
+def exported(train_path, tmp_path):
+    return tickgate.export(tmp_path / "exported", train_path)
+
+
+@pytest.fixture
+def real_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.exists():
+        pytest.skip("the competition's data is not beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def kaggle_package():
+    folder = os.environ.get("TICKGATE_KAGGLE_PACKAGE")
+    if not folder:
+        pytest.skip("set TICKGATE_KAGGLE_PACKAGE to the folder that holds kaggle_evaluation")
+    relay = Path(folder, "kaggle_evaluation/core/relay.py").read_text()
+    assert "[::]" not in relay, "point that copy's server at 127.0.0.1 first"
+    return folder

@@ -1,0 +1,176 @@
+import json
+import threading
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import tickgate
+from support import (
+    FEATURES,
+    KEYS,
+    RESPONDERS,
+    Recording,
+    cli_json,
+    linear,
+    linear_score,
+    r2_by_hand,
+    write_predictor,
+)
+
+
+def test_predict_gets_what_kaggle_would_send(train, train_path):
+    seen = Recording()
+    run = tickgate.run(seen, train_path, days="102:104")
+
+    expected = train.filter(pl.col("date_id").is_between(102, 104))
+    tests = pl.concat(test for test, _ in seen.calls)
+    assert tests.columns == ["row_id", *KEYS, "weight", "is_scored", *FEATURES]
+    assert tests["row_id"].to_list() == list(range(expected.height))
+    assert tests.drop("row_id", "is_scored").equals(
+        expected.drop(RESPONDERS).with_columns(pl.col("date_id") - 102)
+    )
+    assert tests.dtypes[:6] == [pl.Int64, pl.Int16, pl.Int16, pl.Int8, pl.Float32, pl.Boolean]
+    for test, lags in seen.calls:
+        ((date, step),) = test.select("date_id", "time_id").unique().rows()
+        assert (lags is None) == (step > 0)
+        if lags is not None:
+            yesterday = train.filter(date_id=101 + date)
+            assert lags.columns == [*KEYS, *(f"{name}_lag_1" for name in RESPONDERS)]
+            assert lags.drop("date_id").rows() == yesterday.select(*KEYS[1:], *RESPONDERS).rows()
+            assert set(lags["date_id"]) == {date}
+    assert run.by_day["date"].to_list() == [102, 103, 104]
+    assert run.score == pytest.approx(linear_score(expected), rel=1e-10)
+
+
+def test_the_first_day_in_the_data_gets_empty_lags_of_the_right_schema(train_path):
+    seen = Recording()
+    tickgate.run(seen, train_path)
+    first, second, *_ = (lags for _, lags in seen.calls if lags is not None)
+    assert first.is_empty()
+    assert first.schema == second.schema
+
+
+def test_every_mode_gives_the_same_predictions(train, train_path):
+    model = write_predictor()
+    runs = [
+        tickgate.run(predictor, train_path, lockstep=lockstep)
+        for predictor in (model, linear)
+        for lockstep in (False, True)
+    ]
+    assert all(run.submission.equals(runs[0].submission) for run in runs)
+    assert runs[0].score == pytest.approx(linear_score(train), rel=1e-10)
+
+
+def test_no_later_row_is_decoded_in_the_predictors_process(train_path):
+    model = write_predictor(
+        """
+        frames = [thing for thing in gc.get_objects() if isinstance(thing, pl.DataFrame)]
+        assert any(frame is test for frame in frames)
+        for frame in frames:
+            assert "row_id" not in frame.columns or frame["row_id"].max() <= test["row_id"].max()
+            assert "date_id" not in frame.columns or (frame["date_id"] <= date).all()
+        """,
+        top="import gc",
+    )
+    assert tickgate.run(model, train_path, days=":101").batches == 24
+
+
+def test_warm_up_days_are_replayed_but_not_scored(train, train_path):
+    seen = Recording()
+    run = tickgate.run(seen, train_path, warmup_days=2)
+    assert [test["is_scored"].all() for test, _ in seen.calls] == [False] * 24 + [True] * 48
+    assert run.rows == train.height
+    assert run.score == pytest.approx(linear_score(train.filter(pl.col("date_id") >= 102)), rel=1e-10)
+
+
+def test_predictions_are_clipped_and_counted(train, train_path):
+    run = tickgate.run(
+        lambda test, lags: test.select("row_id", responder_6=pl.col("feature_06") * 4), train_path
+    )
+    raw = train["feature_06"] * 4
+    assert run.record["clipped"] == (raw.abs() > 5).sum() > 0
+    assert run.submission["responder_6"].to_list() == raw.clip(-5, 5).to_list()
+    assert run.score == pytest.approx(r2_by_hand(train["responder_6"], raw.clip(-5, 5), train["weight"]))
+
+
+def test_replies_may_change_type_from_batch_to_batch(train, train_path):
+    def predict(test, lags):
+        reply = test.select("row_id", responder_6=pl.col("symbol_id").cast(pl.Float64))
+        return [
+            reply,
+            reply.cast(pl.Float32),
+            reply.cast(pl.Int64),
+            reply.cast(pl.UInt32)["responder_6", "row_id"],
+            pl.concat([reply[:1], reply[1:]], rechunk=False),
+            pd.DataFrame(reply.to_dict(as_series=False), index=range(7, 7 + len(reply))),
+            reply.to_pandas().convert_dtypes(),
+            reply.to_pandas().astype(object),
+        ][test["time_id"][0] % 8]
+
+    assert (
+        tickgate.run(predict, train_path).submission["responder_6"].to_list() == train["symbol_id"].to_list()
+    )
+
+
+def test_a_closure_runs_twice_on_one_worker_thread_and_can_read_the_lags(train_path):
+    for _ in range(2):
+        threads, kept = set(), []
+
+        def predict(test, lags, threads=threads, kept=kept):
+            threads.add(threading.get_ident())
+            if lags is not None:
+                kept.append(lags.clone())
+                lags.drop_in_place("symbol_id")
+            assert tickgate.current_lags().equals(kept[-1])
+            return linear(test, lags)
+
+        tickgate.run(predict, train_path)
+        assert len(kept) == 6
+        assert len(threads) == 1
+        assert threading.get_ident() not in threads
+    with pytest.raises(RuntimeError, match="inside predict"):
+        tickgate.current_lags()
+
+
+def test_truth_comes_from_the_solution_or_else_the_next_days_lags(train, exported):
+    run = tickgate.run(linear, exported)
+    assert run.record["truth"] == "solution.parquet"
+    assert run.score == pytest.approx(linear_score(train), rel=1e-10)
+
+    (exported / "solution.parquet").unlink()
+    run = tickgate.run(linear, exported)
+    labelled = train.filter(pl.col("date_id") < 105)
+    assert (run.record["truth"], run.record["scored_rows"]) == ("the next day's lags", labelled.height)
+    assert run.score == pytest.approx(linear_score(labelled), rel=1e-10)
+    assert tickgate.score(
+        run.folder / "submission.parquet", run.folder / "solution.parquet"
+    ).score == pytest.approx(run.score, rel=1e-12)
+
+
+def test_the_command_with_no_arguments_scores_synthetic_data_and_says_so():
+    record = cli_json("run")
+    assert (record["status"], record["score"], record["batches"]) == ("ok", 0, 5 * 968)
+    assert "synthetic" in record["notes"][0]
+    folder = Path(record["folder"])
+    assert json.loads((folder / "run.json").read_text())["format_version"] == 1
+    assert json.loads((folder / "result.json").read_text()) == {"Succeeded": True}
+    assert pl.read_parquet(folder / "submission.parquet").columns == ["row_id", "responder_6"]
+
+
+def test_kaggles_mock_runs_and_says_why_it_has_no_score(real_data):
+    seen = Recording()
+    run = tickgate.run(seen, real_data / "kaggle-mock")
+    assert (run.rows, run.score) == (39, None)
+    assert "no labels" in str(run)
+    for frame, name in zip(seen.calls[0], ("test", "lags"), strict=True):
+        original = pl.read_parquet(real_data / f"kaggle-mock/{name}.parquet/date_id=0/part-0.parquet")
+        assert frame.schema == original.schema
+        assert frame.equals(original)
+
+
+def test_known_answers_on_real_rows(real_data):
+    assert tickgate.run("zero", real_data / "train-fragments").score == 0
+    run = tickgate.run(linear, real_data / "train-fragments")
+    assert (run.rows, run.batches, round(run.score, 8)) == (40_000, 2_259, 0.00291215)

@@ -1,0 +1,50 @@
+from itertools import accumulate, pairwise
+
+import numpy as np
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tickgate_gateway.requests import encode_batches
+
+SIZES = st.lists(st.tuples(st.integers(1, 13), st.integers(1, 20)), min_size=1, max_size=4).map(
+    lambda runs: [size for size, repeats in runs for _ in range(repeats)]
+)
+
+
+def frame_of(rows, seed, text):
+    random = np.random.default_rng(seed)
+    frame = pl.DataFrame(
+        {
+            "id": random.integers(1 << 60, size=rows),
+            "small": random.integers(100, size=rows, dtype=np.int8),
+            "flag": np.arange(rows) > random.integers(rows),
+            "single": random.random(rows, dtype=np.float32),
+            "sparse": np.where(random.random(rows) < 0.01, np.nan, random.random(rows)),
+            "empty": pl.Series([None] * rows, dtype=pl.Float32),
+        }
+    ).with_columns(pl.col("sparse").fill_nan(None))
+    return frame.with_columns(name=pl.format("a long enough name {}", "id")) if text else frame
+
+
+@given(SIZES, st.integers(0, 1000), st.booleans())
+def test_each_batch_decodes_to_its_own_rows(sizes, seed, text):
+    bounds = [0, *accumulate(sizes)]
+    frame = frame_of(bounds[-1], seed, text)
+    for data, (start, stop) in zip(encode_batches(frame, bounds), pairwise(bounds), strict=True):
+        batch = pl.read_ipc_stream(data)
+        assert batch.schema == frame.schema
+        assert batch.rows() == frame[start:stop].rows()
+
+
+@given(SIZES, st.integers(0, 1000), st.booleans())
+def test_a_batchs_bytes_hold_nothing_of_later_rows_even_as_padding(sizes, seed, text):
+    bounds = [0, *accumulate(sizes)]
+    cut = len(sizes) // 2 + 1
+    frame = frame_of(bounds[-1] + 8, seed, text)
+    other_future = frame_of(bounds[-1] + 8, seed + 1, text).with_columns(
+        flag=~frame["flag"], sparse=pl.lit(None, pl.Float64)
+    )
+    changed = pl.concat([frame[: bounds[cut]], other_future[bounds[cut] :]], rechunk=True)
+    bounds.append(frame.height)
+    assert list(encode_batches(frame, bounds))[:cut] == list(encode_batches(changed, bounds))[:cut]

@@ -1,0 +1,76 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import tickgate
+from support import cli, cli_json, linear
+from tickgate.analysis.intervals import DaySums
+
+
+def test_the_interval_covers_the_true_score_at_60_days():
+    """The signal's strength and the noise's size vary by day, so rows within a day are correlated."""
+    random, covered, trials = np.random.default_rng(0), 0, 300
+    for _ in range(trials):
+        prediction = random.normal(0, 0.1, (60, 40))
+        noise = (random.normal(size=(60, 40)) + random.normal(size=(60, 1))) * random.choice(
+            [0.5, 1.0], (60, 1)
+        )
+        target = random.normal(1, 3, (60, 1)) * prediction + noise
+        rows = pl.DataFrame(
+            {
+                "date": np.repeat(range(60), 40),
+                "target": target.ravel(),
+                "prediction": prediction.ravel(),
+                "weight": 1.0,
+            }
+        )
+        low, high = DaySums(rows, tickgate.metrics.r2).interval()
+        covered += low <= 1 - (9 * 0.01 + 1.25) / (10 * 0.01 + 1.25) <= high
+    assert 0.90 <= covered / trials <= 0.98
+
+
+@pytest.mark.parametrize("name", tickgate.metrics.METRICS)
+def test_pooled_days_give_the_score_of_all_rows(name):
+    metric, random = tickgate.metrics.METRICS[name], np.random.default_rng(0)
+    target = {"number": random.random(300) + 0.1, "class": random.integers(4, size=300)}.get(
+        metric.predicts, random.integers(2, size=300)
+    )
+    prediction = random.random(300) * (3 if metric.predicts == "class" else 1)
+    rows = pl.DataFrame(
+        {
+            "date": np.arange(300) // 50,
+            "target": target * 1.0,
+            "prediction": prediction,
+            "weight": random.random(300),
+        }
+    )
+    sums = DaySums(rows, metric)
+    assert sums.cumulative()[-1] == pytest.approx(score := metric(target, prediction, rows["weight"]))
+    assert sums.interval()[0] < score < sums.interval()[1]
+
+
+def test_compare_ranks_and_tells_differences_from_noise(train_path):
+    def jittered(test, lags):
+        return test.select("row_id", responder_6=1e-3 * (pl.col("row_id") % 2 - 0.5))
+
+    runs = {
+        name: tickgate.run(predictor, train_path, out=name)
+        for name, predictor in (("a", "zero"), ("b", jittered), ("c", "noise"))
+    }
+    ranking = cli_json("compare", "c", "a", "b")["ranking"]
+    assert [standing["verdict"] for standing in ranking] == ["best", "noise", "worse"]
+    assert ranking[2]["difference"] == pytest.approx(runs["c"].score - max(runs["a"].score, runs["b"].score))
+    assert "within noise" in cli("compare", "a", "b").stdout
+
+
+def test_compare_says_when_days_are_too_few_and_refuses_other_rows(train, train_path):
+    short = [tickgate.run(predictor, train_path, days=":102") for predictor in ("zero", linear)]
+    assert "too few days" in str(tickgate.compare(*short))
+    relabelled = tickgate.run("zero", train.with_columns(-pl.col("responder_6")), days=":102")
+    for other in (tickgate.run("zero", train_path), relabelled):
+        with pytest.raises(tickgate.DataError, match="different rows"):
+            tickgate.compare(short[0], other)
+    with pytest.raises(tickgate.PredictorError) as failed:
+        tickgate.run(lambda test, lags: None, train_path)
+    with pytest.raises(tickgate.DataError, match="the run failed"):
+        tickgate.compare(short[0], failed.value.run)
