@@ -30,6 +30,7 @@ rerun:
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/replay.py all $(if $(KAGGLE),--kaggle $(KAGGLE))
 	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/scale.py
 
 # Stubs from this release load on protobuf 4 and later; stubs from newer ones refuse older runtimes.
 protos:

@@ -7,12 +7,31 @@ import polars as pl
 import predictors
 
 
-def bare_loop(predict, folder):
+def _exported_days(folder):
+    for day in range(len(list((folder / "test.parquet").iterdir()))):
+        yield [pl.read_parquet(folder / name / f"date_id={day}") for name in ("test.parquet", "lags.parquet")]
+
+
+def _train_days(folder):
+    keys, rows, yesterday = ["date_id", "time_id", "symbol_id"], 0, None
+    for date in range(len(list((folder / "source").iterdir()))):
+        day = pl.read_parquet(folder / "source" / f"{date}.parquet")
+        ids = pl.int_range(rows, rows := rows + day.height).alias("row_id")
+        labels = day.select(*keys, pl.col("^responder_.*$").name.suffix("_lag_1"))
+        lags = (labels.clear() if yesterday is None else yesterday).with_columns(date_id=date)
+        yield day.select(ids, *keys, "weight", pl.lit(True).alias("is_scored"), "^feature_.*$"), lags
+        yesterday = labels
+
+
+def bare_loop_on_train(predict, folder):
+    bare_loop(predict, folder, _train_days)
+
+
+def bare_loop(predict, folder, days=_exported_days):
     """What a user would write by hand: one process, no checks."""
     replies = []
-    for day in sorted((folder / "test.parquet").iterdir(), key=lambda path: int(path.name.partition("=")[2])):
-        lags = pl.read_parquet(folder / "lags.parquet" / day.name)
-        for (time_id,), test in pl.read_parquet(day).group_by("time_id", maintain_order=True):
+    for day, lags in days(folder):
+        for (time_id,), test in day.group_by("time_id", maintain_order=True):
             replies.append(predict(test, lags if time_id == 0 else None))
     frames = [reply if isinstance(reply, pl.DataFrame) else pl.from_pandas(reply) for reply in replies]
     submission = pl.concat(frames, rechunk=True)

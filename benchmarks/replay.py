@@ -36,11 +36,12 @@ class Case:
     steps: int = 968
     symbols: int = 39
     extra_features: int = 0
-    csv: bool = False
+    train: str | None = None  # read train in this format, not the export that Kaggle's harness needs
 
 
 CASES = {
     "zero": Case("zero predictor", ways=(*BASIC, "python_api", "lockstep", "their_gateway", "their_server")),
+    "train": Case("zero, from train", train="parquet"),
     "select": Case("zeros by `select`", "select", (*BASIC, "python_api", "lockstep")),
     "pandas": Case("pandas replies", "pandas", (*BASIC, "python_api"), days=5),
     "lightgbm": Case("LightGBM, 200 trees", "lightgbm", (*BASIC, "python_api"), days=5),
@@ -48,7 +49,7 @@ CASES = {
     "1-row": Case("batches of 1 row", symbols=1, days=5),
     "5000-rows": Case("batches of 5,000 rows", symbols=5000, steps=40),
     "500-features": Case("500 features", extra_features=421, days=3),
-    "csv": Case("train as CSV (the others read Parquet)", csv=True, days=5),
+    "csv": Case("train as CSV (the others read Parquet)", train="csv", days=5),
     "120-days": Case("120 days", days=120),
 }
 NAMES = {
@@ -72,7 +73,8 @@ def write_data(case, folder):
     for date in range(case.days):
         day = synthetic_day(date, 1, case.steps, case.symbols, steady=True)
         day = day.with_columns((pl.col("feature_00") + n).alias(name) for n, name in enumerate(extra))
-        day.write_csv(train / f"{date}.csv") if case.csv else day.write_parquet(train / f"{date}.parquet")
+        form = case.train or "parquet"
+        getattr(day, f"write_{form}")(train / f"{date}.{form}")
     tickgate.export(folder, train, task=task)
     if extra:
         columns = {name: getattr(task, name) for name in ("date", "time", "symbol", "weight", "target")}
@@ -107,7 +109,7 @@ def serving(command, work, env):
 def run_once(way, case, folder, work, env):
     task = [folder / "task.toml"] if case.extra_features else []
     predictor = f"{HERE / 'predictors.py'}:{case.predictor}"
-    options = ["--data", folder / "source" if case.csv else folder, *(["--task", *task] if task else [])]
+    options = ["--data", folder / "source" if case.train else folder, *(["--task", *task] if task else [])]
 
     def contender(name, *more):
         return [sys.executable, HERE / "contenders.py", name, case.predictor, folder, *more]
@@ -115,6 +117,7 @@ def run_once(way, case, folder, work, env):
     server, command = {
         "run": (None, [*TICKGATE, "run", predictor, *options]),
         "lockstep": (None, [*TICKGATE, "run", predictor, "--lockstep", *options]),
+        "bare_loop": (None, contender("bare_loop_on_train" if case.train == "parquet" else way)),
         "python_api": (None, contender("python_api", *task)),
         "their_gateway": ([*TICKGATE, "serve", predictor], contender("kaggle_gateway")),
         "their_server": (contender("kaggle_server"), [*TICKGATE, "run", "--connect", ADDRESS, *options]),
@@ -162,7 +165,10 @@ def run_case(case, work, arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "cases", nargs="*", default=["zero", "select", "pandas"], help=f"all, or any of: {', '.join(CASES)}"
+        "cases",
+        nargs="*",
+        default=["zero", "train", "select", "pandas"],
+        help=f"all, or any of: {', '.join(CASES)}",
     )
     parser.add_argument(
         "--kaggle", type=Path, help="the folder that holds kaggle_evaluation, set to loopback"

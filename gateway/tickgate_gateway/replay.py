@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import NamedTuple
 
 from tickgate_gateway.client import Client
@@ -20,6 +21,7 @@ from tickgate_protos.predictor_pb2 import Reply, Start
 
 _AHEAD_BYTES = wire.MIB  # of batches in one message
 _AHEAD_MESSAGES = 8
+_PRIMED_BYTES = 24 * wire.MIB
 
 
 class Step(NamedTuple):
@@ -44,7 +46,7 @@ class Replay:
 
     def steps(self) -> Generator[Step, None, None]:
         fill_bytes = 0 if self._lockstep else _AHEAD_BYTES
-        days = ((day, deque(requests(day, fill_bytes))) for day in self._source.days())
+        days = ((day, _primed(requests(day, fill_bytes))) for day in self._source.days())
         start = Start(
             task_json=json.dumps(self._source.task.to_dict()), fit=self._fit, ahead=not self._lockstep
         )
@@ -62,19 +64,20 @@ class Replay:
                     upcoming = reader.submit(next, days, None)
                     yield from steps
 
-    def _play(self, day: Day, unsent: deque[Message], client: Client) -> Iterator[Step]:
+    def _play(self, day: Day, unsent: Iterator[Message], client: Client) -> Iterator[Step]:
         contract = Contract(day)
         window = 1 if self._lockstep else _AHEAD_MESSAGES
         # Sent ahead, a late batch may have started a little after the last response.
         allowed = self._timeout + (0 if self._lockstep else 2 * wire.FLUSH_SECONDS)
         in_flight: deque[int] = deque()
+        message = next(unsent, None)
         try:
-            while unsent or in_flight:
+            while message or in_flight:
                 since = time.monotonic()
-                while unsent and len(in_flight) < window:
-                    message = unsent.popleft()
+                while message and len(in_flight) < window:
                     in_flight.append(message.stop)
                     client.send(message.data)
+                    message = next(unsent, None)
                 response = self._watchdog.receive(since + allowed if self._done else math.inf)
                 waited, replies, owed = time.monotonic() - since, response.replies, in_flight[-1] - self.batch
                 if not 0 < len(replies) <= owed:
@@ -100,6 +103,15 @@ class Replay:
         self.batch += 1
         self._done += 1
         return step
+
+
+def _primed(messages: Iterator[Message]) -> Iterator[Message]:
+    """Encode an ordinary day at once, and only the start of a larger one."""
+    ready, size = [], 0
+    while size < _PRIMED_BYTES and (message := next(messages, None)):
+        ready.append(message)
+        size += len(message.data)
+    return chain(ready, messages)
 
 
 def _failure(reply: Reply, lags_were_none: bool = False) -> PredictorError:

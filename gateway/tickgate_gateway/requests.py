@@ -8,6 +8,7 @@ pyarrow's own slices will not do: it pads a slice with the values that follow, w
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -19,10 +20,11 @@ from numpy.typing import NDArray
 from tickgate_gateway.data.source import Day
 from tickgate_protos import frames, wire
 from tickgate_protos.errors import DataError
-from tickgate_protos.predictor_pb2 import Request
+from tickgate_protos.predictor_pb2 import Batch, Request
 
 _STENCIL_BYTES = 4 * wire.MIB  # filled at once
 _STENCIL_PAYS_FROM = 8  # batches
+_ENDS_DAY = Request(ends_day=True).SerializeToString()
 
 
 class Message(NamedTuple):
@@ -32,20 +34,32 @@ class Message(NamedTuple):
 
 def requests(day: Day, fill_bytes: int) -> Iterator[Message]:
     """The day's batches, as many to a message as come to `fill_bytes`, and at least one."""
-    request, size, last = Request(), 0, day.batches - 1
-    for index, test in enumerate(encode_batches(day.test, day.bounds)):
-        lags = b"" if index else frames.encode(day.lags)
-        if (batch_size := len(test) + len(lags)) > wire.MAX_BATCH_BYTES:
+    parts: list[bytes] = []
+    size = 0
+    for stop, test in enumerate(encode_batches(day.test, day.bounds), 1):
+        lags = frames.encode(day.lags) if stop == 1 else b""
+        fields = [_prefix(Batch.TEST_FIELD_NUMBER, len(test)), test]
+        fields += [_prefix(Batch.LAGS_FIELD_NUMBER, len(lags)), lags] if lags else []
+        if (batch_size := sum(map(len, fields))) > wire.MAX_BATCH_BYTES:
             raise DataError(
-                f"a batch of this day takes {batch_size >> 20} MiB with its lags, "
+                f"a batch of {day.task.date} {day.date} takes {batch_size >> 20} MiB with its lags, "
                 f"past the limit of {wire.MAX_BATCH_BYTES >> 20} MiB."
             )
-        request.batches.add(test=test, lags=lags)
+        parts += [_prefix(Request.BATCHES_FIELD_NUMBER, batch_size), *fields]
         size += batch_size
-        if size >= fill_bytes or index == last:
-            request.ends_day = index == last
-            yield Message(request.SerializeToString(), index + 1)
-            request, size = Request(), 0
+        if size >= fill_bytes or stop == day.batches:
+            yield Message(b"".join([*parts, _ENDS_DAY if stop == day.batches else b""]), stop)
+            parts, size = [], 0
+
+
+@lru_cache(maxsize=256)
+def _prefix(field: int, length: int) -> bytes:
+    """What precedes a field's bytes on the wire. Building a `Request` would copy each frame three times."""
+    prefix = bytearray([field << 3 | 2])
+    while length > 0x7F:
+        prefix.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*prefix, length])
 
 
 def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes]:
@@ -80,8 +94,11 @@ def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes
 
 
 def _encode_alone(frame: pl.DataFrame, start: int, stop: int) -> bytes:
-    # Where a slice starts on a byte, polars writes its last byte of flags whole, with the next rows' bits.
-    return frames.encode(frame[start:stop] if start % 8 else frame[np.arange(start, stop)])
+    rows = frame[start:stop]
+    if stop % 8 and not start % 8:  # polars would write the last byte of flags whole, with later rows' bits
+        flagged = [column.name for column in frame if column.has_nulls() or column.dtype == pl.Boolean]
+        rows = rows.with_columns(frame[flagged][np.arange(start, stop)].get_columns())
+    return frames.encode(rows)
 
 
 def _marks(frame: pl.DataFrame) -> NDArray[np.uint8]:

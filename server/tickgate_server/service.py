@@ -24,6 +24,7 @@ from tickgate_server.threads import DaemonExecutor
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", wire.MAX_BATCH_BYTES + wire.ENVELOPE_BYTES),
+    ("grpc.http2.max_frame_size", 4 * wire.MIB),
     ("grpc.so_reuseport", 0),  # or two servers would share a port in silence
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_ping_strikes", 0),  # gateways ping while predict is busy

@@ -1,5 +1,6 @@
 """Projects a run's time and memory to the length of the hidden test."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -28,7 +29,7 @@ class Projection:
     def describe(self, unit: Callable[[float], str], growing: str = "growing by") -> str:
         text = unit(self.projected)
         if self.limit and self.fits:
-            text += f" of {unit(self.limit)}, a margin of {1 - self.projected / self.limit:.0%}"
+            text += f" of {unit(self.limit)}, a margin of {math.floor(1000 * (1 - self.projected / self.limit)) / 10:g}%"
         elif self.limit:
             text += f", OVER the limit of {unit(self.limit)}"
         return text + (
@@ -52,7 +53,7 @@ class Budget:
     def lines(self) -> list[str]:
         lines = [self.basis]
         if self.total_seconds and self.slowest_seconds:
-            lines.append(f"  total time {self.total_seconds.describe(duration, 'each day longer by')}")
+            lines.append(f"  total time {self.total_seconds.describe(duration, 'the daily cost growing by')}")
             lines.append(f"  slowest batch {self.slowest_seconds.describe(duration)}")
             memory = self.peak_memory_bytes
             lines.append(f"  peak memory {memory.describe(size) if memory else 'not reported by the server'}")

@@ -1,6 +1,8 @@
 """Commands that run a predictor."""
 
+import atexit
 import faulthandler
+import gc
 import threading
 from pathlib import Path
 from typing import Any
@@ -31,6 +33,9 @@ def run(obituary: str | None, **arguments: Any) -> Any:
     PREDICTOR is model.py, model.py:name, package.module:name, a Kaggle script or notebook, or a built-in:
     zero (the default), constant[:VALUE], noise[:SEED] or ridge[:PENALTY].
     """
+    # No predictor runs in this process, and a replay makes next to no garbage that needs collecting.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if obituary and arguments["connect"]:
         from tickgate.running.hosts import ContainerHost
 

@@ -15,7 +15,7 @@ from tickgate_protos.errors import DataError
 _SAMPLE_BYTES = 1 << 20
 _HEADER_WITHIN_LINES = 50
 _BLOCK_BYTES = 4 << 20
-_CHUNK_BYTES = 32 << 20
+_CHUNK_BYTES = 16 << 20
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "\\N"]
 _TRUTH = {"true": True, "false": False}
 
