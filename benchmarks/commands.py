@@ -108,9 +108,7 @@ def containers(work):
         measure([sys.executable, HERE.parent / "docker/rerun.py"], work, os.environ | settings)
         times.append((per_batch(local), per_batch(rerun)))
     local, rerun = map(statistics.median, zip(*times, strict=True))
-    print(
-        f"Between containers: {rerun:.0f} µs a batch, against {local:.0f} in local lock-step ({rerun / local:.2f}x)."
-    )
+    print(f"Containers: {rerun:.0f} µs a batch; local lock-step: {local:.0f} ({rerun / local:.2f}x).")
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Start-up time and memory on data of real train's size: 47 million rows in ten files. Needs 18 GB of disk."""
+"""Start-up time and memory at real train's size: 47 million rows in ten files. Needs 18 GB of disk."""
 
 import sys
 import tempfile

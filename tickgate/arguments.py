@@ -13,6 +13,7 @@ from typing import Any
 
 from tickgate_protos.errors import OutputError, UsageError
 from tickgate_protos.task import JANE_STREET, Task
+from tickgate_protos.wire import KAGGLE_PORT
 
 PathArgument = str | PathLike[str]
 Days = str | int | range | tuple[int | None, int | None] | None
@@ -67,6 +68,10 @@ def input_folder(kaggle_input: PathArgument | None) -> Path | None:
     if kaggle_input and not Path(kaggle_input).is_dir():
         raise UsageError(f"--kaggle-input must be a folder, and {kaggle_input} is not.")
     return Path(kaggle_input).resolve() if kaggle_input else None
+
+
+def with_port(address: str) -> str:
+    return address if ":" in address else f"{address}:{KAGGLE_PORT}"
 
 
 def as_flags(**options: object) -> list[str]:

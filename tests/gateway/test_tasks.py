@@ -68,3 +68,13 @@ def test_a_task_may_ask_for_clipping():
 def test_a_bad_task_file_names_the_cause(source, words):
     with pytest.raises(tickgate.DataError, match=words):
         tickgate.run("zero", ROWS, task=write("task.toml", source))
+
+
+def test_labels_that_are_not_numbers_are_refused():
+    with pytest.raises(tickgate.DataError, match="price must hold numbers, but holds 'dear'"):
+        tickgate.run("zero", ROWS.with_columns(price=pl.lit("dear")), task=write("task.toml", TASK))
+
+
+def test_a_task_survives_export():
+    task = write("task.toml", TASK)
+    assert tickgate.run("constant:52.5", tickgate.export("out", ROWS, task=task), task=task).score == 20

@@ -52,7 +52,7 @@ RESAVED = {
     "dask parts": lambda train: parts(
         train.with_columns(part=(pl.col("date_id") - 99) * 2),
         "part",
-        "part.{}.parquet",
+        "train.{}.parquet",
         lambda part, path: part.to_pandas().set_index("part").to_parquet(path),
     ),
     "date only in the folder": lambda train: train.to_pandas().to_parquet(

@@ -80,7 +80,7 @@ def test_failures_are_kept_apart_and_a_second_call_resumes(train, train_path):
     write("weights.txt", "1")
     good = write_predictor(
         "open('calls', 'a').write('.')",
-        "import helper\nopen('weights.txt')\nassert os.environ['OMP_NUM_THREADS'] == '1'",
+        "import helper\nopen('weights.txt')\nassert pl.thread_pool_size() == 1",
         "good.py",
     )
     bad = write_predictor("raise ValueError('<b>')", name="bad.py")

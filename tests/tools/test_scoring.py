@@ -67,3 +67,9 @@ def test_a_cost_matrix_of_squared_distances_gives_quadratic_kappa():
     assert tickgate.score(submission, solution, costs=costs).score == pytest.approx(
         tickgate.score(submission, solution, metric="qwk").score
     )
+
+
+def test_another_column_never_stands_in_for_a_missing_target():
+    submission = write("a.csv", "row_id,responder_6\n1,0\n")
+    with pytest.raises(tickgate.DataError, match="no column responder_6"):
+        tickgate.score(submission, write("solution.csv", "row_id,time_id\n1,5\n"))

@@ -29,7 +29,8 @@ class Projection:
     def describe(self, unit: Callable[[float], str], growing: str = "growing by") -> str:
         text = unit(self.projected)
         if self.limit and self.fits:
-            text += f" of {unit(self.limit)}, a margin of {math.floor(1000 * (1 - self.projected / self.limit)) / 10:g}%"
+            margin = math.floor(1000 * (1 - self.projected / self.limit)) / 10
+            text += f" of {unit(self.limit)}, a margin of {margin:g}%"
         elif self.limit:
             text += f", OVER the limit of {unit(self.limit)}"
         return text + (

@@ -1,6 +1,7 @@
 """Scores a submission file against a solution."""
 
 from dataclasses import asdict, dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,10 @@ class _File:
             raise DataError(
                 f"{self.name}: {name} is null or NaN in {wording.counted(column.null_count(), 'row')}."
             )
-        return column if text else as_numbers(column, self.name)
+        column = column if text else as_numbers(column, self.name)
+        if column.dtype.is_float() and column.is_infinite().any():
+            raise DataError(f"{self.name}: some values of {name} are not finite.")
+        return column
 
 
 def score(
@@ -93,7 +97,7 @@ def score(
     weight = weight or (task.weight if task.weight in truth.rows.columns else None)
     offered = [name for name in guess.rows.columns if name != id and not name.startswith("__")]
     labels = [name for name in truth.rows.columns if name not in (id, weight, task.scored)]
-    target = target or _only_target(task, offered, labels, truth.name)
+    target = target or _only_target(task, offered, labels, truth)
     guess.rows = _in_order_of(truth, guess, id)
     notes = [
         f"{file.name} holds only part of a failed run." for file in (guess, truth) if ".partial." in file.name
@@ -113,7 +117,7 @@ def score(
     else:
         raise DataError(f"{guess.name} has no column {target}. It has {listed(guess.rows.columns)}.")
     clipped = 0
-    if task.clip and target == task.target and p.dtype.kind in "iuf" and np.isfinite(p).all():
+    if task.clip and target == task.target and p.dtype.kind in "iuf":
         raw, p = p, p.clip(*task.clip)
         clipped = int((raw != p).sum())
     values = y.to_numpy()
@@ -125,27 +129,28 @@ def score(
 
 def _task_of_run(solution: object) -> Task | None:
     """A run's own solution is scored by that run's task."""
-    if isinstance(solution, pl.DataFrame) or not Path(str(solution)).name.startswith("solution."):
+    if not (isinstance(solution, str | PathLike) and Path(solution).name.startswith("solution.")):
         return None
-    folder = Path(str(solution)).parent
+    folder = Path(solution).parent
     return Run(folder).task if (folder / run_folder.RECORD).exists() else None
 
 
 def _open(source: PathArgument | pl.DataFrame, role: str, names: list[str]) -> _File:
-    if isinstance(source, pl.DataFrame):
-        return _File(role, with_names(source, names, role))
-    return _File(str(source), read_file(Path(source), names))
+    if isinstance(source, str | PathLike):
+        return _File(str(source), read_file(Path(source), names))
+    return _File(role, with_names(pl.DataFrame(source), names, role))
 
 
-def _only_target(task: Task, offered: list[str], labels: list[str], solution: str) -> str:
+def _only_target(task: Task, offered: list[str], labels: list[str], truth: _File) -> str:
     shared = [name for name in offered if name in labels]
-    if task.target in shared:
+    if task.target in offered:
+        require_columns(truth.rows.columns, [task.target], truth.name)
         return task.target
     for candidates in (shared, labels, [name for name in labels if name == task.target]):
         if len(candidates) == 1:
             return candidates[0]
     raise UsageError(
-        f"{solution} has the columns {listed(labels, 8)}. Say which holds the labels with --target."
+        f"{truth.name} has the columns {listed(truth.rows.columns, 8)}. Name the labels with --target."
     )
 
 

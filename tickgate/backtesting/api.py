@@ -93,7 +93,7 @@ def backtest(
             ):
                 pending[index].save(files)
 
-    runs = [_fold_run(slot, reused=slot not in pending) for slot in slots]
+    runs = [_fold_run(slot) for slot in slots]
     whole = [name for name in names if all(run.score is not None for run in runs if run.predictor == name)]
     scored = {
         name: pl.concat(Run(run.folder).scored for run in runs if run.predictor == name) for name in whole
@@ -127,10 +127,11 @@ def _folder_name(predictor: str) -> str:
     return f"{short_name(predictor)}-{hashlib.sha256(_absolute(predictor).encode()).hexdigest()[:6]}"
 
 
-def _fold_run(slot: Slot, reused: bool) -> FoldRun:
+def _fold_run(slot: Slot) -> FoldRun:
     if (slot.folder / run_folder.RECORD).exists():
         run = Run(slot.folder)
-        return FoldRun(slot.predictor, slot.fold, str(slot.folder), run.score, run.error, reused)
-    log = (slot.folder / LOG).read_text(encoding="utf-8", errors="replace")
-    error = PredictorError(f"the run did not start: {log[-2000:]}", "startup").to_dict()
-    return FoldRun(slot.predictor, slot.fold, str(slot.folder), None, error, reused)
+        score, error = run.score, run.error
+    else:
+        log = (slot.folder / LOG).read_text(encoding="utf-8", errors="replace")
+        score, error = None, PredictorError(f"the run did not start: {log[-2000:]}", "startup").to_dict()
+    return FoldRun(slot.predictor, slot.fold, str(slot.folder), score, error, slot.reused, slot.replaced)

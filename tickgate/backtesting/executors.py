@@ -41,15 +41,10 @@ def on_dask(jobs: Sequence[Job], scheduler: str) -> Finished:
         raise UsageError(f"No Dask scheduler answers at {scheduler}: {error}") from None
     with client:
         # Dask itself reschedules the job of a worker that it loses.
-        futures = {client.submit(_run_on_worker, job, pure=False): n for n, job in enumerate(jobs)}
+        futures = {client.submit(run_job, job, pure=False): n for n, job in enumerate(jobs)}
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 files = future.result()
             except Exception as error:
                 files = {LOG: f"Dask could not run it: {error!r}".encode()}
             yield futures.pop(future), files
-
-
-def _run_on_worker(job: Job) -> dict[str, bytes]:
-    # Dask counts one core for each task, whatever else runs on the machine.
-    return run_job(replace(job, threads=int(os.environ.get("OMP_NUM_THREADS", 1))))

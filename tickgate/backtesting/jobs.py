@@ -26,7 +26,7 @@ _THREAD_SETTINGS = (
 class Job:
     arguments: tuple[str, ...]  # of `tickgate run`
     working_folder: str
-    threads: int = 1
+    threads: int = 1  # for each library that the environment does not already limit
 
 
 def run_job(job: Job, cancelled: threading.Event | None = None) -> dict[str, bytes]:
@@ -39,7 +39,7 @@ def run_job(job: Job, cancelled: threading.Event | None = None) -> dict[str, byt
         out = scratch / "run"
         command = [sys.executable, "-m", "tickgate", "run", f"--out={out}", *job.arguments]
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        with guarded(command, cwd=cwd, env=os.environ | threads, **streams) as process:
+        with guarded(command, cwd=cwd, env=threads | dict(os.environ), **streams) as process:
             while process.poll() is None and not cancelled.wait(0.02):
                 pass
         log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_BYTES))

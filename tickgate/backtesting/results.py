@@ -23,6 +23,7 @@ class FoldRun:
     score: float | None
     error: dict[str, Any] | None
     reused: bool
+    replaced: bool  # an earlier run stood here, but had failed or was out of date
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,10 @@ class Backtest:
                 reused.setdefault(run.predictor, []).append(run.fold)
         which = "; ".join(f"{name} on {', '.join(folds)}" for name, folds in reused.items())
         count = f"Reused {sum(map(len, reused.values()))} of {wording.counted(len(self.runs), 'run')}"
-        return [
-            *([self.pooled.basis()] if self.pooled else []),
-            f"{count}: {which}." if which else f"{count}.",
-        ]
+        notes = [self.pooled.basis()] if self.pooled else []
+        notes.append(f"{count}: {which}." if which else f"{count}.")
+        if replaced := sum(run.replaced for run in self.runs):
+            notes.append(
+                f"Replaced {wording.counted(replaced, 'earlier run')} that had failed or gone out of date."
+            )
+        return notes

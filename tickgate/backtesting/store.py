@@ -25,6 +25,8 @@ class Slot:
     job: Job
     inputs: dict[str, Any]
     named_files: dict[str, list[int] | None]  # weights and the like, as they were before the run
+    reused: bool = True
+    replaced: bool = False
 
     def holds_current_run(self) -> bool:
         if not self.folder.exists():
@@ -43,10 +45,11 @@ class Slot:
         # A named file that changed during the run is the predictor's own output.
         now = stamps(self.named_files)
         read = {path: stamp for path, stamp in self.named_files.items() if now[path] == stamp}
+        self.reused, self.replaced = False, self.folder.exists()
         with staged(self.folder) as draft:
             write_json(draft / _INPUTS, {"inputs": self.inputs, "files": read})
             for name, content in files.items():
                 (draft / name).parent.mkdir(exist_ok=True)
                 (draft / name).write_bytes(content)
-            if self.folder.exists():
+            if self.replaced:
                 shutil.rmtree(self.folder)

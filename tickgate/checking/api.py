@@ -14,7 +14,7 @@ from tickgate.checking.scenarios import FLOATS, INTEGERS, MOCK, ORDINARY, SCENAR
 from tickgate.checking.trials import Trials, ordinary_days
 from tickgate.running.processes import private_folder
 from tickgate_protos.errors import PredictorError, UsageError
-from tickgate_server.loading.spec import Spec
+from tickgate_server.loading.spec import BUILT_IN, Spec
 
 SAMPLE_DAYS = 6
 _LIMITS = ("timeout", "total_timeout", "startup_timeout", "startup")
@@ -94,7 +94,7 @@ class _Judge:
                 notes.append(
                     f"Two identical runs {'agree.' if deterministic else 'differ: is a seed missing?'}"
                 )
-        if not ordinary.error and fallbacks.always_constant(ordinary):
+        if not ordinary.error and fallbacks.always_constant(ordinary) and not BUILT_IN.fullmatch(self._name):
             notes.append("Predictions were constant on every batch. A fallback may be hiding an error.")
         return Check(
             self._name, outcomes, ordinary.budget if ordinary.batches else None, deterministic, notes

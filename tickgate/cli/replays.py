@@ -3,6 +3,7 @@
 import atexit
 import faulthandler
 import gc
+import os
 import threading
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,8 @@ def run(obituary: str | None, **arguments: Any) -> Any:
     # No predictor runs in this process, and a replay makes next to no garbage that needs collecting.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # gRPC's newer client engine adds two thread hand-offs to each message, a quarter of a lock-step batch.
+    os.environ.setdefault("GRPC_EXPERIMENTS", "-event_engine_client")
     if obituary and arguments["connect"]:
         from tickgate.running.hosts import ContainerHost
 
@@ -68,7 +71,7 @@ def check(**arguments: Any) -> Any:
 @shared.kaggle_input
 def serve(predictor: str, address: str, once: bool, kaggle_input: str | None) -> Any:
     """Serve a predictor for one run, to our gateway or Kaggle's."""
-    from tickgate.arguments import input_folder
+    from tickgate.arguments import input_folder, with_port
     from tickgate_server.hosting import host
     from tickgate_server.service import Server
 
@@ -77,7 +80,7 @@ def serve(predictor: str, address: str, once: bool, kaggle_input: str | None) ->
         (server.finished if once else threading.Event()).wait()
 
     faulthandler.enable()
-    host(predictor, address, wait, input_folder(kaggle_input))
+    host(predictor, with_port(address), wait, input_folder(kaggle_input))
     return shared.Printed("The run is over.", status="ok")
 
 

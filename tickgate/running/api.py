@@ -16,6 +16,7 @@ from tickgate.arguments import (
     require_absent,
     require_at_least,
     resolve_task,
+    with_port,
 )
 from tickgate.running import hosts
 from tickgate.running.processes import private_folder
@@ -81,7 +82,7 @@ def run(
         return open_or_synthesise(data, limited, Span(first, last, warmup_days, gap_days), scratch)
 
     if connect:
-        predictor = Host(connect) if isinstance(connect, str) else connect
+        predictor = Host(with_port(connect)) if isinstance(connect, str) else connect
     return launch(
         "zero" if predictor is None else predictor,
         open_data,

@@ -51,7 +51,9 @@ def record_run(
 def _with_progress(steps: Iterator[Step], recorder: Recorder, total_rows: int) -> Iterator[Step]:
     from tqdm import tqdm
 
-    with tqdm(total=total_rows, unit=" rows", unit_scale=True, leave=False) as bar:
+    with tqdm(
+        desc="waiting for the predictor", total=total_rows, unit=" rows", unit_scale=True, leave=False
+    ) as bar:
         refresh_at = 0.0
         for step in steps:
             yield step

@@ -43,9 +43,11 @@ def settle_type(name: str, wanted: Any, parts: Sequence[Part], *, whole: bool = 
     With no wish, it is the parts' common type. `whole` refuses anything but integers.
     """
     found = {part.schema[name] for part in parts}
-    if wanted is None and not (whole and not all(dtype.is_integer() for dtype in found)):
-        common = pl.concat([pl.DataFrame(schema={name: dtype}) for dtype in found], how="vertical_relaxed")
-        return pl.Float64 if common[name].dtype == pl.Null else common[name].dtype
+    if wanted is None and (not whole or all(dtype.is_integer() for dtype in found)):
+        with reading(f"The column {name}"):
+            common = pl.concat([pl.DataFrame(schema={name: one}) for one in found], how="vertical_relaxed")
+        dtype = common[name].dtype
+        return pl.Float64 if dtype == pl.Null else pl.String if dtype in (pl.Categorical, pl.Enum) else dtype
     settled = wanted or pl.Int64
     for part in parts:
         dtype = part.schema[name]

@@ -17,7 +17,6 @@ _HEADER_WITHIN_LINES = 50
 _BLOCK_BYTES = 4 << 20
 _CHUNK_BYTES = 16 << 20
 _MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "\\N"]
-_TRUTH = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,8 @@ def _sniff(path: Path, known: Collection[str]) -> _Dialect:
             names = [name.strip() for name in next(csv.reader([line], delimiter=separator), [])]
             if filled := sum(map(bool, names)):
                 is_known = any(name.lower() in known for name in names)
-                candidates.append(((is_known, filled, -number), separator, number, names))
+                is_full = filled >= max(2, len(names) - 1)  # pandas leaves its index unnamed
+                candidates.append(((is_known, is_full, len(names), -number), separator, number, names))
     if not candidates:
         raise DataError(f"{path} is empty.")
     _, separator, number, names = max(candidates)
@@ -96,7 +96,7 @@ def _narrowest(text: pl.Series, decimal_comma: bool) -> pl.Series:
     if (numbers := _as_numbers(text.str.replace(",", ".") if decimal_comma else text)) is not None:
         return numbers
     lowered = text.str.to_lowercase()
-    return lowered == "true" if lowered.drop_nulls().is_in(list(_TRUTH)).all() else text
+    return lowered == "true" if lowered.drop_nulls().is_in(["true", "false"]).all() else text
 
 
 def _as_numbers(text: pl.Series) -> pl.Series | None:

@@ -10,7 +10,6 @@ from tickgate_gateway.data.columns import as_numbers, listed, polars_types, requ
 from tickgate_gateway.data.layout import Layout
 from tickgate_gateway.data.source import Source, Span, in_order
 from tickgate_gateway.data.table import THREADS, Table
-from tickgate_gateway.data.train import whole_columns
 from tickgate_protos.errors import DataError
 from tickgate_protos.task import Task
 
@@ -19,12 +18,11 @@ class KaggleSource(Source):
     def __init__(self, table: Table, layout: Layout, task: Task, span: Span, scratch: Path) -> None:
         super().__init__(table, task, span)
         assert layout.lags
-        wanted = polars_types(task.types) | {task.id: pl.Int64, task.scored: pl.Boolean}
-        for name in task.features:  # Kaggle's own test holds train's integer features as floats
-            if wanted.get(name, pl.Float64).is_integer() and table.found_types(name) == {pl.Float64}:
-                wanted[name] = pl.Float64
+        # Kaggle's own test holds train's integer features as floats, and so they stay.
+        floats = [name for name in task.features if "Int" in task.types.get(name, "")]
+        floats = [name for name in floats if table.found_types(name) == {pl.Float64}]
         has_target = table.has(task.target)
-        table.settle(task.test_columns + [task.target] * has_target, wanted, whole_columns(task))
+        self._settle(table, task.test_columns + [task.target] * has_target, dict.fromkeys(floats, pl.Float64))
 
         lag_folders = {files.folder_value(path, task.date) for path in files.list_files(layout.lags)}
         self._lag_dates = {} if None in lag_folders else self._test_folders()
@@ -32,8 +30,7 @@ class KaggleSource(Source):
         self._lag_table = Table(
             layout.lags, task.date, self._lag_columns, scratch, date_from_folder=bool(self._lag_dates)
         )
-        lag_types = {lag: wanted[label] for label, lag in task.lag_names.items() if label in wanted}
-        self._lag_table.settle(self._lag_columns, table.types | lag_types, whole_columns(task))
+        self._settle(self._lag_table, self._lag_columns, table.types)
         self._check_every_day_has_lags(lag_folders)
 
         self._solution_path = layout.solution

@@ -1,5 +1,6 @@
 """Works out what a `--data` path holds."""
 
+import re
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -34,7 +35,8 @@ def find_layout(data: PathArgument | tuple[PathArgument, PathArgument]) -> Layou
 
 
 def _stem(path: Path) -> str:
-    return path.name.lower().partition(".")[0]
+    """The name less its extensions. The number in `train.3.parquet` is not one."""
+    return re.sub(r"(\.[a-z]\w*)+$", "", path.name.lower())
 
 
 def _entry(folder: Path, stem: str) -> Path | None:

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import polars as pl
 
 from tickgate_gateway.data import checks
+from tickgate_gateway.data.columns import polars_types
 from tickgate_gateway.data.table import Table
 from tickgate_protos.errors import DataError, UsageError
 from tickgate_protos.task import Task
@@ -98,6 +100,20 @@ class Source(ABC):
 
     @abstractmethod
     def _lags(self, date: int) -> pl.DataFrame: ...
+
+    def _settle(self, table: Table, columns: list[str], types: dict[str, Any] | None = None) -> None:
+        """Bring `columns` to the task's types, or to `types` where those name them."""
+        task = self.task
+        wanted = polars_types(task.types) | {task.id: pl.Int64, task.scored: pl.Boolean}
+        wanted |= {lag: wanted[label] for label, lag in task.lag_names.items() if label in wanted}
+        for name in (task.target, *task.weights):  # these must be numbers in any task
+            if not all(
+                found and (found.is_numeric() or found == pl.Boolean) for found in table.found_types(name)
+            ):
+                wanted.setdefault(name, pl.Float64)
+        # Jane Street's symbols are numbers; another task's may be names.
+        numbered = [key for key in task.keys[2:] if wanted.get(key, pl.String).is_integer()]
+        table.settle(columns, wanted | (types or {}), whole=[task.id, task.date, task.time, *numbered])
 
     def _with_scored(self, rows: pl.DataFrame) -> pl.DataFrame:
         task = self.task

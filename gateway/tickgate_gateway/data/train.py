@@ -3,7 +3,6 @@
 import polars as pl
 
 from tickgate_gateway.data import checks
-from tickgate_gateway.data.columns import polars_types
 from tickgate_gateway.data.source import Source, Span, in_order
 from tickgate_gateway.data.table import Table
 from tickgate_protos.task import Task
@@ -15,8 +14,7 @@ class TrainSource(Source):
     def __init__(self, table: Table, task: Task, span: Span) -> None:
         super().__init__(table, task, span)
         optional = [task.scored] if task.renumber else [task.scored, task.id]
-        wanted = polars_types(task.types) | {task.id: pl.Int64, task.scored: pl.Boolean}
-        table.settle([*task.train_columns, *filter(table.has, optional)], wanted, whole_columns(task))
+        self._settle(table, [*task.train_columns, *filter(table.has, optional)])
         self._earlier = table.dates[: table.dates.index(self.dates[0])]
         self._previous = dict(zip(table.dates[1:], table.dates, strict=False))
         for rows in self._checked_blocks():
@@ -50,9 +48,3 @@ class TrainSource(Source):
             return self._labels[previous].rename(task.lag_names)
         labels = self.table.read([] if previous is None else [previous], [*task.keys, *task.labels])
         return in_order(labels, task.keys[1:]).rename(task.lag_names)
-
-
-def whole_columns(task: Task) -> list[str]:
-    """Jane Street's symbols are numbers; another task's may be names."""
-    numbered = [task.symbol] if task.symbol and "Int" in task.types.get(task.symbol, "") else []
-    return [task.id, task.date, task.time, *numbered]

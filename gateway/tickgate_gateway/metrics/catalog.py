@@ -53,7 +53,7 @@ class Metric:
     def from_sums(self, sums: Array) -> float:
         """The score of a metric that is a ratio of two sums: weighted R², or any weighted mean."""
         if self.name == "r2":
-            return formulas.r2_from_ratio(*sums)
+            return self._finish(formulas.r2_from_ratio(*sums))
         require(sums[1] > 0, f"{self.name} is undefined: every weight is 0.")
         return self._finish(float(sums[0] / sums[1]))
 

@@ -24,10 +24,15 @@ def as_predictor(target: Any, module: object = None, *, submission: bool = False
     if inspect.isfunction(predict) and module is not None:
         owners += [module, sys.modules.get(predict.__module__)]
     fits: list[Any] = [getattr(owner, "fit", None) for owner in owners]
-    fits = [fit for fit in fits if callable(fit) and _accepts(fit, 1)]
-    if submission:  # written for Kaggle, where nothing calls a `fit` that it happens to have
-        fits = [fit for fit in fits if "history" in inspect.signature(fit).parameters]
-    return Predictor(predict, fits[0] if fits else None)
+    return Predictor(predict, next((fit for fit in fits if _takes_history(fit, submission)), None))
+
+
+def _takes_history(fit: Any, submission: bool) -> bool:
+    """Models have other methods called `fit`, and on Kaggle nothing calls one that a submission has."""
+    if not (inspect.isfunction(fit) or inspect.ismethod(fit)) or not _accepts(fit, 1):
+        return False
+    names = list(inspect.signature(fit).parameters)
+    return names[0] == "history" or (len(names) == 1 and not submission)
 
 
 def _accepts(function: Callable[..., Any], arguments: int) -> bool:

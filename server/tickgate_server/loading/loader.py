@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from tickgate_protos.errors import PredictorError, TickgateError
+from tickgate_protos.wire import KAGGLE_ENDPOINT
 from tickgate_server.baselines import BASELINES
 from tickgate_server.handler import Predictor
 from tickgate_server.loading import kaggle_package, notebook
@@ -82,6 +83,10 @@ class Loader:
 
     def _serve_submission(self, predict: Any) -> None:
         predictor = as_predictor(predict, sys.modules["__main__"], submission=True)
+        if getattr(predict, "__name__", None) != KAGGLE_ENDPOINT:
+            print(
+                "tickgate: Kaggle would fail here: it calls only a function named predict.", file=sys.stderr
+            )
         self._served = True
         self._serve(predictor)
         raise SystemExit  # in a rerun, the lines after serve() never run
