@@ -57,7 +57,9 @@ def _task(document: dict[str, Any]) -> Task:
         len(clip) == 2 and all(_is(end, float) for end in clip) and clip[0] < clip[1]
     ):
         raise ValueError(f"clip must be [low, high], not {clip}.")
-    metric = find_metric(document.get("metric", "mse")).name
+    if "metric" not in document:
+        raise ValueError('it needs a metric, such as metric = "mse", above [columns].')
+    metric = find_metric(document["metric"]).name
     task = Task.from_dict(columns | {"clip": clip, "metric": metric, "limits": limits, "types": types})
 
     roles = [name.lower() for name in (*task.test_columns, *task.labels)]

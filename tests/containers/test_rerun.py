@@ -1,5 +1,6 @@
 """The rerun on a real Docker engine. `make test-containers` runs these."""
 
+import contextlib
 import json
 import os
 import signal
@@ -44,8 +45,9 @@ def rerun(**settings):
     return subprocess.run(RERUN, env=environment(**settings), capture_output=True, text=True, timeout=1200)
 
 
-def stalled_server(earlier):
+def stalled_server(process, earlier):
     def find():
+        assert process.poll() is None, "the rerun ended"
         for container in ours("container") - earlier["container"]:
             if (
                 "stalled"
@@ -55,6 +57,25 @@ def stalled_server(earlier):
         return None
 
     return wait_for(find)
+
+
+@contextlib.contextmanager
+def own_listener(image):
+    """A container of the test's own on another network, standing for the world outside."""
+    listen = "import socket, time; kept = socket.create_server(('', 8000)); print('up'); time.sleep(600)"
+    container = docker("run", "--detach", "--entrypoint=python", image, "-c", listen)
+    try:
+        wait_for(lambda: docker("logs", container))
+        yield docker(
+            "inspect", "--format={{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", container
+        )
+    finally:
+        docker("rm", "--force", container)
+
+
+def can_connect(address, *where):
+    probe = f"import socket; s = socket.socket(); s.settimeout(5); print(s.connect_ex(({address!r}, 8000)))"
+    return docker(*where, "python", "-c", probe) == "0"
 
 
 def assert_failed(kind, words, kaggle_type, batch=(101, 7)):
@@ -129,7 +150,7 @@ def test_a_fault_from_outside_does_too(fault, train_path, earlier):
         SUBMISSION=write_predictor(STALL, name="src/model.py"), DATA=train_path, ARGS="--timeout 1000"
     )
     with background(*RERUN, env=settings) as process:
-        server = stalled_server(earlier)
+        server = stalled_server(process, earlier)
         if fault == "killed":
             docker("kill", server["Id"])
         elif fault == "cut off":
@@ -153,16 +174,17 @@ def test_the_predictor_cannot_read_the_labels_and_has_no_route_out(train_path, e
     open("/kaggle/working/scratch", "w").close()
     assert all(os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", "/kaggle/input", "/kaggle/src"))
     assert not any(map(os.path.exists, ("/data", "/results", "/notes")))
-    routes = [line.split() for line in open("/proc/net/route")][1:]
-    assert len(routes) == 1 and routes[0][1] != "00000000" and routes[0][2] == "00000000", routes
     """
     model = write_predictor(STALL, inside, "src/model.py")
     with background(
         *RERUN, env=environment(SUBMISSION=model, DATA=train_path, MEMORY="2g", CPUS="1.5", PIDS=200)
     ) as process:
-        server = stalled_server(earlier)
+        server = stalled_server(process, earlier)
         (network,) = json.loads(docker("network", "inspect", *server["NetworkSettings"]["Networks"]))
         host_routes = Path("/proc/net/route").read_text()
+        with own_listener(server["Image"]) as address:
+            assert can_connect(address, "run", "--rm", "--entrypoint=", server["Image"])
+            assert not can_connect(address, "exec", server["Id"])
         process.send_signal(signal.SIGINT)
         process.wait(120)
     assert {(mount["Source"], mount["RW"]) for mount in server["Mounts"]} == {
@@ -177,7 +199,7 @@ def test_the_predictor_cannot_read_the_labels_and_has_no_route_out(train_path, e
     )
     assert (host["CapDrop"], host["Dns"], network["Internal"]) == (["ALL"], ["127.0.0.1"], True)
     assert not host["PortBindings"]
-    assert f"br-{network['Id'][:12]}" not in host_routes
+    assert f"br-{network['Id'][:12]}" not in host_routes  # the host is not on that network
 
 
 def test_a_folder_that_would_show_the_labels_is_refused(train, train_path):

@@ -58,6 +58,7 @@ def test_a_task_may_ask_for_clipping():
         (TASK.replace('["load"]', '["load", "price"]'), "would leak"),
         (TASK.replace("features", "feature"), "Did you mean features"),
         (TASK.replace('target = "price"', ""), "needs target"),
+        (TASK.replace('metric = "mae"', ""), "needs a metric"),
         (TASK.replace("mae", "r3"), "not a metric"),
         (TASK + "[limits]\ntimeout = '5'", "must be a number"),
         ("clip = [5, -5]" + TASK, "low, high"),

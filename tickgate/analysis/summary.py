@@ -46,6 +46,6 @@ def facts(record: dict[str, Any], budget: Budget) -> list[tuple[str, str]]:
     if record["constant_batches"] > record["batches"] / 2 and record["batches"] > 1 and not is_baseline:
         share = f"{record['constant_batches']:,} of {record['batches']:,}"
         notes.append(
-            f"Predictions were constant on most batches ({share}). A fallback may be hiding an error."
+            f"Predictions were constant on most batches ({share}): a baseline, or a silent fallback?"
         )
     return lines + [("note", note) for note in notes]

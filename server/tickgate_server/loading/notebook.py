@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import sys
+import textwrap
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ def read_cells(path: Path) -> Iterator[tuple[str, str]]:
     except (ValueError, KeyError, TypeError) as error:
         raise PredictorError(f"{path} is not a Jupyter notebook: {error!r}", "startup") from None
     for number, source in enumerate(sources, 1):
-        yield f"{path} [cell {number}]", source
+        yield f"{path} [cell {number}]", textwrap.dedent(source)  # IPython allows an indented cell
 
 
 def remember_source(name: str, source: str) -> None:
@@ -52,7 +53,6 @@ def parse_cell(name: str, source: str) -> ast.Module:
 
 
 def _replace_magic(lines: list[str], failed: int) -> bool:
-    # An apostrophe in a later shell line is reported first, which is fine: each pass mends one line.
     if help_line := _HELP_LINE.fullmatch(lines[failed]):
         lines[failed] = help_line["indent"] + "pass"
         return True
@@ -70,7 +70,7 @@ def _replace_magic(lines: list[str], failed: int) -> bool:
         call = rest.strip()
     else:
         call = f"get_ipython().run_line_magic({name!r}, {rest!r})"
-    indent = match["indent"] if "".join(lines[:failed]).strip() else ""
+    indent = match["indent"] if "".join(lines[:failed]).strip() else ""  # a cell may start " !pip"
     lines[failed] = indent + (match["assign"] or "") + call
     return True
 
