@@ -169,11 +169,13 @@ def test_a_fault_from_outside_does_too(fault, train_path, earlier):
 
 def test_the_predictor_cannot_read_the_labels_and_has_no_route_out(train_path, earlier):
     inside = """
+    import pathlib
     assert os.environ["KAGGLE_IS_COMPETITION_RERUN"] and os.getuid() != 0 and os.getcwd() == "/kaggle/working"
     assert not os.listdir("/kaggle/working")
     open("/kaggle/working/scratch", "w").close()
     assert all(os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", "/kaggle/input", "/kaggle/src"))
     assert not any(map(os.path.exists, ("/data", "/results", "/notes")))
+    assert not any("eth" in path.read_text() for path in pathlib.Path("/proc/net").glob("if_inet6"))
     """
     model = write_predictor(STALL, inside, "src/model.py")
     with background(

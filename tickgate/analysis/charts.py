@@ -51,7 +51,7 @@ def _drawing(chart: Chart, x_label: str, y_label: str, width: float = 6.0) -> It
             (0.85 / width, 0.16, 1 - 1.0 / width, 0.74), xlabel=printable(x_label), ylabel=y_label
         )
         yield axes
-        if axes.get_legend_handles_labels()[0]:
+        if axes.get_legend_handles_labels()[0] and not axes.get_legend():
             axes.legend(
                 loc="lower left", bbox_to_anchor=(0, 0.98), ncols=4, columnspacing=1.2, handlelength=1.4
             )
@@ -161,8 +161,10 @@ def _limit(axes: Any, limit: float | None) -> None:
 
 
 def by_fold(scores: dict[str, list[float | None]], folds: list[str], metric: str) -> Chart:
-    chart = Chart("By fold")
+    chart = Chart("Score by fold")
     with _drawing(chart, "dates", metric, width=11.0) as axes:
         for name, values in scores.items():
             axes.plot(folds, np.array(values, dtype=float), "o-", label=" " + printable(name)[-30:])
+        axes.set_position((0.08, 0.16, 0.65, 0.8))
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return chart

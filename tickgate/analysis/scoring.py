@@ -159,24 +159,20 @@ def _in_order_of(truth: _File, guess: _File, id: str) -> pl.DataFrame:
     if wanted.dtype != given.dtype:
         both = pl.concat([wanted.to_frame(), given.to_frame()], how="vertical_relaxed")[id]
         wanted, given = both[: len(wanted)], both[len(wanted) :]
-    same = wanted.equals(given)
-    for file, ids in [(truth, wanted)] + [(guess, given)] * (not same):
-        if ids.n_unique() < len(ids):
-            repeats = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
+    wanted_order, given_order = wanted.arg_sort(), given.arg_sort()
+    wanted, given = wanted[wanted_order], given[given_order]
+    for file, ids in ((truth, wanted), (guess, given)):
+        if len(repeats := ids[1:].filter(ids[1:] == ids[:-1]).unique(maintain_order=True)):
             raise DataError(f"{file.name} has duplicate ids: {id} {listed(repeats.to_list())}.")
-    if same:
-        return guess.rows
-    places = wanted.to_frame("id").with_row_index("wanted")
-    places = places.join(given.to_frame("id").with_row_index("given"), on="id", how="full", coalesce=True)
-    faults = [
-        f"{wording.counted(len(ids), noun)} ({id} {listed(ids.sort().to_list())})"
-        for side, noun in (("given", "missing id"), ("wanted", "extra id"))
-        if len(ids := places.filter(pl.col(side).is_null())["id"])
-    ]
-    if faults:
+    if not wanted.equals(given):
+        faults = [
+            f"{wording.counted(len(absent), noun)} ({id} {listed(absent.sort().to_list())})"
+            for ids, others, noun in ((wanted, given, "missing id"), (given, wanted, "extra id"))
+            if len(absent := ids.to_frame(id).join(others.to_frame(id), on=id, how="anti")[id])
+        ]
         raise DataError(f"{guess.name} does not match {truth.name}: {' and '.join(faults)}.")
-    order = np.empty(len(wanted), dtype=np.int64)
-    order[places["wanted"].to_numpy()] = places["given"].to_numpy()
+    order = np.empty(len(wanted), dtype=np.uint32)
+    order[wanted_order.to_numpy()] = given_order.to_numpy()
     return guess.rows[order]
 
 

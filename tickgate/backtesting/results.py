@@ -58,7 +58,10 @@ class Backtest:
         write_json(self.folder / RECORD, self.to_dict())
         chart = by_fold(self._scores(), self.folds, self.metric)
         values = {"rows": self._rows(), "notes": self._notes(), "failures": self.failures, "chart": chart}
-        write_text(self.folder / PAGE, render("backtest.html", title="Walk-forward backtest", **values))
+        write_text(
+            self.folder / PAGE,
+            render("backtest.html", title="Walk-forward backtest", folds=len(self.folds), **values),
+        )
 
     def __str__(self) -> str:
         failures = {run.predictor: run for run in reversed(self.failures)}  # each predictor's first
