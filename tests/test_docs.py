@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import EXAMPLES, PATIENCE, ROOT
 
+from support import EXAMPLES, PATIENCE, ROOT
 from tickgate_gateway.task_file import read_task
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -16,7 +16,7 @@ from tickgate_gateway.host import Host
 from tickgate_gateway.requests import Message, requests
 from tickgate_gateway.watchdog import Watchdog
 from tickgate_protos import wire
-from tickgate_protos.errors import InvalidReplyError, LateError, LostError, PredictorError
+from tickgate_protos.errors import InterruptError, InvalidReplyError, LateError, LostError, PredictorError
 from tickgate_protos.predictor_pb2 import Reply, Start
 
 _AHEAD_BYTES = wire.MIB  # of batches in one message
@@ -43,6 +43,10 @@ class Replay:
         self.day: Day | None = None
         self.batch = 0
         self.startup_seconds = 0.0
+
+    def interrupt(self) -> None:
+        """Make `steps` raise at its next wait. A signal handler may call this."""
+        self._watchdog.interrupted = True
 
     def steps(self) -> Generator[Step, None, None]:
         fill_bytes = 0 if self._lockstep else _AHEAD_BYTES
@@ -88,7 +92,7 @@ class Replay:
                     yield self._accept(day, contract, reply, seconds, memory)
                 while in_flight and in_flight[0] <= self.batch:
                     in_flight.popleft()
-        except (LostError, LateError, KeyboardInterrupt):
+        except (LostError, LateError, InterruptError):
             # The day's last batch stays open, so that the failure always has a batch to name.
             for reply in self._host.recover(self._done)[: max(0, day.batches - self.batch - 1)]:
                 yield self._accept(day, contract, reply, reply.seconds, 0)

@@ -1,4 +1,4 @@
-"""Waits for the server, and ends the wait when a limit runs out or the predictor dies."""
+"""Waits for the server, and ends the wait when a limit runs out, the predictor dies or the user says so."""
 
 import math
 import threading
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from tickgate_gateway.client import Client
 from tickgate_gateway.host import Host
-from tickgate_protos.errors import LateError, LostError, PredictorError
+from tickgate_protos.errors import InterruptError, LateError, LostError, TickgateError
 from tickgate_protos.predictor_pb2 import Response, Start
 from tickgate_protos.task import Limits
 
@@ -25,6 +25,7 @@ class Watchdog:
         self._total_deadline = self.started + (limits.total_timeout or math.inf)
         self._client: Client | None = None
         self._serving = False
+        self.interrupted = False
         self._wait: tuple[float] | None = None  # the deadline, in an object that is new for each wait
 
     @contextmanager
@@ -48,7 +49,7 @@ class Watchdog:
 
     def receive(self, deadline: float = math.inf) -> Response:
         assert self._client
-        if time.monotonic() > self._total_deadline:
+        if self.interrupted or time.monotonic() > self._total_deadline:
             self._check(deadline)
         self._wait = (deadline,)
         try:
@@ -67,12 +68,14 @@ class Watchdog:
             if seen and seen is previous:
                 try:
                     self._check(*seen)
-                except PredictorError as error:
+                except TickgateError as error:
                     return client.abort(error)
         return None
 
     def _check(self, deadline: float) -> None:
         limits, now = self._limits, time.monotonic()
+        if self.interrupted:
+            raise InterruptError("the run was interrupted.")
         if death := self._host.death():
             raise death
         if now > self._total_deadline:

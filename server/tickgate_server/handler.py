@@ -58,8 +58,10 @@ class Handler:
             return Reply(failure=Failure(kind=error.kind, message=error.message))
 
     def stack(self) -> str:
+        """Where the predictor stands; empty between calls."""
         frame = sys._current_frames().get(self.thread_id)
-        return format_stack(traceback.extract_stack(frame)) if frame else ""
+        stack = list(traceback.extract_stack(frame)) if frame else []
+        return format_stack(stack) if any(entry.filename == __file__ for entry in stack) else ""
 
 
 def _failure(function: str, error: BaseException) -> Failure:

@@ -15,7 +15,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from tickgate_protos import kaggle_pb2, wire
 from tickgate_protos.errors import UsageError, shorten
 from tickgate_protos.journal import Journal
-from tickgate_protos.predictor_pb2 import Location, Reply, Request, Response
+from tickgate_protos.predictor_pb2 import Location, Reply, Request, Response, Start
 from tickgate_protos.task import JANE_STREET, Task
 from tickgate_protos.workspace import Workspace
 from tickgate_server.handler import Handler, Predictor
@@ -108,6 +108,12 @@ class Server:
         start = next(requests).start
         self._claim(object(), context)
         context.add_callback(self.finished.set)
+        yield from self._run(start, requests)
+        # The gateway hangs up first. Otherwise this process's exit could overtake the news of a failure.
+        for _ in requests:
+            pass
+
+    def _run(self, start: Start, requests: Iterator[Request]) -> Iterator[Response]:
         handler = self.handler = Handler(self._predictor, Task.from_dict(json.loads(start.task_json)))
         workspace = self._workspace
         if start.fit and workspace:

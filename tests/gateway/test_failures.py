@@ -156,6 +156,7 @@ def test_a_stopped_gateway_leaves_no_process_and_no_run_that_looks_whole(how, tr
             time.sleep(1000)
         """
     )
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job hands down "ignore"
     scratch = tmp_path_factory.mktemp("tmp")
     command = [*TICKGATE, "run", model, "--data", train_path, "--out", "run"]
     with background(*command, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(scratch)}) as gateway:
@@ -218,3 +219,24 @@ def test_a_predictors_error_cannot_steer_the_terminal(train_path):
 def test_bad_arguments_exit_with_2(arguments, words, train_path):
     assert words in cli_json("run", "--data", train_path, *arguments, status=2)["error"]["message"]
     assert not Path("runs").exists()
+
+
+def test_ctrl_c_in_the_middle_of_a_write_loses_nothing(train_path, monkeypatch):
+    from tickgate_gateway.output import GrowingParquet
+
+    append = GrowingParquet.append
+
+    def interrupted_append(file, frame):
+        signal.raise_signal(signal.SIGINT)
+        append(file, frame)
+
+    monkeypatch.setattr(GrowingParquet, "append", interrupted_append)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(tickgate.InterruptError) as caught:
+            tickgate.run(linear, train_path, lockstep=True)
+    finally:
+        restored = signal.signal(signal.SIGINT, previous)
+    assert restored is signal.default_int_handler
+    assert caught.value.run.batches == caught.value.run.by_batch.height == 13
+    assert caught.value.run.submission.height == caught.value.run.rows

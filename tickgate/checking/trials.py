@@ -15,7 +15,7 @@ from tickgate_gateway.data.opening import Data, open_source
 from tickgate_gateway.data.source import Day, Source, Span
 from tickgate_gateway.data.table import Table
 from tickgate_gateway.data.train import TrainSource
-from tickgate_protos.errors import DataError, PredictorError
+from tickgate_protos.errors import DataError, PredictorError, TickgateError
 from tickgate_protos.task import INTEGER_FEATURES, Task
 
 MIN_SAMPLE_DAYS = 3
@@ -67,4 +67,7 @@ class Trials:
             run = launch(self.predictor, open_data, out, fit=True, kaggle_input=self.kaggle_input, quiet=True)
         except PredictorError as error:
             run = error.run
+        except TickgateError as error:
+            error.run = None  # its folder is about to go
+            raise
         return run, data

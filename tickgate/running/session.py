@@ -1,9 +1,11 @@
 """Consumes the replay: records its steps, and shows its progress."""
 
+import signal
 import sys
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 
 from tickgate.analysis.runs import Run
 from tickgate.arguments import PathArgument, new_folder
@@ -11,7 +13,7 @@ from tickgate_gateway.data.source import Source
 from tickgate_gateway.host import Host
 from tickgate_gateway.recorder import Recorder
 from tickgate_gateway.replay import Replay, Step
-from tickgate_protos.errors import InterruptError, TickgateError
+from tickgate_protos.errors import TickgateError
 
 _REFRESH_SECONDS = 0.2
 
@@ -32,20 +34,33 @@ def record_run(
     recorder = Recorder(folder.absolute(), source, replay, about)
     watched = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     error: TickgateError | None = None
-    try:
-        with closing(replay.steps()) as steps:
-            for step in _with_progress(steps, recorder, source.rows) if watched else steps:
-                recorder.add(step)
-    except TickgateError as failure:
-        error = failure
-    except KeyboardInterrupt:
-        error = InterruptError("the run was interrupted.")
-    error = recorder.finish(error)
+    with _on_interrupt(replay.interrupt):
+        try:
+            with closing(replay.steps()) as steps:
+                for step in _with_progress(steps, recorder, source.rows) if watched else steps:
+                    recorder.add(step)
+        except TickgateError as failure:
+            error = failure
+        error = recorder.finish(error)
     run = Run(folder, recorder.record)
     if error:
         error.run = run
         raise error.with_traceback(None) from None
     return run
+
+
+@contextmanager
+def _on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
+    """Ask for a stop in place of a `KeyboardInterrupt`, which could land in the middle of a write."""
+    numbers = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
+    ours = [number for number in numbers if signal.getsignal(number) is signal.default_int_handler]
+    for number in ours:
+        signal.signal(number, lambda *_: stop())
+    try:
+        yield
+    finally:
+        for number in ours:
+            signal.signal(number, signal.default_int_handler)
 
 
 def _with_progress(steps: Iterator[Step], recorder: Recorder, total_rows: int) -> Iterator[Step]:
