@@ -21,8 +21,8 @@ RESPONDERS = [f"responder_{number}" for number in range(9)]
 KEYS = ["date_id", "time_id", "symbol_id"]
 
 
-def cli(*arguments, **options):
-    command = [*TICKGATE, *map(str, arguments)]
+def cli(*arguments, through=(), **options):
+    command = [*through, *TICKGATE, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
 
 

@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -185,17 +184,17 @@ def test_an_earlier_run_is_never_overwritten(train_path):
 def test_a_full_disk_leaves_no_half_written_result():
     data = tickgate.synth("data", days=3, steps=200)
 
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+    # Not `preexec_fn`, which forks: that is unsafe once gRPC has run in this process.
+    small_files = ["sh", "-c", 'ulimit -f 100; exec "$@"', "sh"]
 
-    done = cli("run", "noise", "--data", data, "--out", "run", "--lockstep", preexec_fn=limit_file_size)
+    done = cli("run", "noise", "--data", data, "--out", "run", "--lockstep", through=small_files)
     assert done.returncode == 2
     assert "could not be written" in done.stderr
     assert "Traceback" not in done.stderr
     assert sorted(path.name for path in Path("run").iterdir()) == ["result.json", "run.json"]
     assert tickgate.Run("run").error["kind"] == "output"
 
-    assert cli("synth", "more", preexec_fn=limit_file_size).returncode == 2
+    assert cli("synth", "more", through=small_files).returncode == 2
     assert not any(Path("more").iterdir())
 
 

@@ -80,7 +80,7 @@ def test_failures_are_kept_apart_and_a_second_call_resumes(train, train_path):
     write("weights.txt", "1")
     good = write_predictor(
         "open('calls', 'a').write('.')",
-        "import helper\nopen('weights.txt')\nassert pl.thread_pool_size() == 1",
+        "import helper\nopen('weights.txt')\nassert pl.thread_pool_size() <= max(1, os.cpu_count() // 4)",
         "good.py",
     )
     bad = write_predictor("raise ValueError('<b>')", name="bad.py")
@@ -99,8 +99,7 @@ def test_failures_are_kept_apart_and_a_second_call_resumes(train, train_path):
             "out",
             *more,
         ]
-        threads = {"preexec_fn": lambda: os.sched_setaffinity(0, list(os.sched_getaffinity(0))[:1])}
-        result = cli_json("backtest", good, bad, *arguments, status=1, **threads)
+        result = cli_json("backtest", good, bad, *arguments, status=1)
         return result, [run["reused"] for run in result["runs"]]
 
     result, reused = again()
