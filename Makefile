@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 DEPENDENCIES = pyproject.toml $(wildcard requirements/*.txt)
 
-.PHONY: demo test test-kaggle-versions test-containers lint rerun bench protos
+.PHONY: demo test test-wheel test-kaggle-versions test-containers lint rerun bench protos
 
 demo: $(VENV)/.installed
 	$(BIN)/tickgate run ridge
@@ -14,6 +14,13 @@ test: $(VENV)/.installed-dev
 # Kaggle's January 2025 libraries have no wheels past Python 3.12.
 test-kaggle-versions:
 	$(MAKE) test VENV=.venv-kaggle PIP_FLAGS="-c requirements/kaggle-2025-01.txt"
+
+# The other tests use the checkout, so they cannot tell if a file is missing from the wheel.
+test-wheel: $(VENV)/.installed
+	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && python=$(abspath $(BIN))/python && \
+	$$python -m pip install --quiet --no-deps --target "$$work/site" . && rm -rf build && \
+	cd "$$work" && export PYTHONPATH="$$work/site" && \
+	$$python -m tickgate run ridge --out run && $$python -m tickgate report run
 
 test-containers: $(VENV)/.installed-dev
 	base=$$(docker/test-base.sh) && BASE_IMAGE=$$base $(BIN)/pytest -m containers
