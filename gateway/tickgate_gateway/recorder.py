@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tickgate_gateway import output, run_folder
-from tickgate_gateway.data.source import Source
+from tickgate_gateway.data.source import Day, Source
 from tickgate_gateway.kaggle_result import kaggle_result
 from tickgate_gateway.metrics.catalog import find_metric
 from tickgate_gateway.metrics.rows import scored_rows
@@ -31,7 +31,6 @@ class Recorder:
         self._tally: DayTally | None = None
         self._days: list[dict[str, Any]] = []
         self._r2_parts = np.zeros(2)
-        self._rows = 0
         self._write_record(_UNFINISHED)
 
     def add(self, step: Step) -> None:
@@ -46,13 +45,13 @@ class Recorder:
         tally = self._tally
         error, total = self._r2_parts + (tally.r2_parts() if tally else 0)
         score = 1 - error / total if total and self._task.metric == "r2" else None
-        return self._rows + (tally.rows if tally else 0), score
+        return self._total("rows") + (tally.rows if tally else 0), score
 
     def finish(self, error: TickgateError | None) -> TickgateError | None:
         """Complete the folder. Returns `error`, or the failure to write if there was no other."""
-        blamed = error and not isinstance(error, OutputError)
-        if error and blamed:
-            self._place(error)
+        failed = self._open_batch() if error and not isinstance(error, OutputError) else None
+        if error and failed:
+            self._place(error, *failed)
         try:
             self._close_day()
             for table in self._tables.values():
@@ -62,8 +61,8 @@ class Recorder:
                 if table.path.exists():
                     with output.writing(table.path):
                         table.path.rename(self._folder / run_folder.table_name(name, whole=not error))
-            if blamed:
-                self._save_failed_batch()
+            if failed:
+                self._save_failed_batch(*failed)
             self._write_record(error, results)
         except OutputError as failure:
             error = error or failure
@@ -83,7 +82,6 @@ class Recorder:
             self._discard_tables()
             raise
         self._r2_parts += tally.r2_parts()
-        self._rows += tally.rows
         self._days.append(tally.summary())
 
     def _discard_tables(self) -> None:
@@ -127,17 +125,18 @@ class Recorder:
             "constant_batches": repeats or 0,
         }
 
-    def _place(self, error: TickgateError) -> None:
-        day, index, task = self._replay.day, self._replay.batch, self._task
-        if day and index < day.batches:
-            error.date_id, error.time_id = day.date, day.batch(index)[task.time][0]
-            error.batch = f"{task.date} {error.date_id}, {task.time} {error.time_id}"
-
-    def _save_failed_batch(self) -> None:
+    def _open_batch(self) -> tuple[Day, pl.DataFrame] | None:
+        """The batch that got no good reply, unless the replay stopped outside any."""
         day, index = self._replay.day, self._replay.batch
-        if day and index < day.batches:
-            output.write_frame(self._folder / run_folder.FAILED_BATCH / "test.parquet", day.batch(index))
-            output.write_frame(self._folder / run_folder.FAILED_BATCH / "lags.parquet", day.lags)
+        return (day, day.batch(index)) if day and index < day.batches else None
+
+    def _place(self, error: TickgateError, day: Day, test: pl.DataFrame) -> None:
+        error.date_id, error.time_id = day.date, test[self._task.time][0]
+        error.batch = f"{self._task.date} {error.date_id}, {self._task.time} {error.time_id}"
+
+    def _save_failed_batch(self, day: Day, test: pl.DataFrame) -> None:
+        output.write_frame(self._folder / run_folder.FAILED_BATCH / "test.parquet", test)
+        output.write_frame(self._folder / run_folder.FAILED_BATCH / "lags.parquet", day.lags)
 
     def _total(self, field: str) -> int:
         return sum(day[field] for day in self._days)

@@ -45,6 +45,11 @@ def group_rows(numbers: Array) -> list[Array]:
     return np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
 
 
+def r2_sums(numbers: Array, y: Array, p: Array, w: Array) -> Array:
+    """For each group, the two sums of weighted R²."""
+    return np.column_stack([np.bincount(numbers, part) for part in formulas.r2_parts(y, p, w)])
+
+
 class DaySums:
     """Each day boiled down to a vector, such that adding vectors pools the days."""
 
@@ -54,7 +59,7 @@ class DaySums:
         _, day = group_numbers(rows["date"])
         self._cells: Array | None = None
         if metric.name == "r2":
-            self._sums = np.column_stack([np.bincount(day, part) for part in formulas.r2_parts(y, p, w)])
+            self._sums = r2_sums(day, y, p, w)
         elif metric.predicts in ("class", "rank"):  # no mean of rows, but a table of label against prediction
             if len(levels := np.unique(p)) > _RANK_BINS:
                 levels = np.unique(np.quantile(p, np.linspace(0, 1, _RANK_BINS, endpoint=False)))

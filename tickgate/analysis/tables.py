@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tickgate.analysis.intervals import columns, group_numbers, group_rows, or_nan
+from tickgate.analysis.intervals import columns, group_numbers, group_rows, or_nan, r2_sums
 from tickgate_gateway.metrics import formulas
 from tickgate_gateway.metrics.catalog import Metric
 
@@ -19,8 +19,7 @@ def score_by(key: str, rows: pl.DataFrame, metric: Metric) -> pl.DataFrame:
     y, p, w = columns(rows, metric)
     keys, group = group_numbers(rows[key])
     if metric.name == "r2":
-        sums = np.column_stack([np.bincount(group, part) for part in formulas.r2_parts(y, p, w)])
-        scores = [or_nan(metric.from_sums, pair) for pair in sums]
+        scores = [or_nan(metric.from_sums, pair) for pair in r2_sums(group, y, p, w)]
     else:
         scores = [or_nan(metric, y[part], p[part], w[part]) for part in group_rows(group)]
     return pl.DataFrame({key: keys, "rows": np.bincount(group), "score": scores}).fill_nan(None)

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from tickgate.analysis.runs import Run
@@ -106,11 +106,17 @@ class _Judge:
     def _run(self, scenario: Scenario) -> Run:
         return self._trial(scenario, self._uses_floats(scenario))[0]
 
-    def _fallback(self, scenario: Scenario) -> dict[str, Any] | None:
+    @cached_property
+    def _ordinary_fallback(self) -> str | None:
         mock = self._run(MOCK) if fallbacks.always_constant(self._ordinary) else None
-        found = fallbacks.mostly_constant(self._ordinary, mock if mock and not mock.error else None)
-        if scenario is not ORDINARY:
+        return fallbacks.mostly_constant(self._ordinary, mock if mock and not mock.error else None)
+
+    def _fallback(self, scenario: Scenario) -> dict[str, Any] | None:
+        if scenario is ORDINARY:
+            found = self._ordinary_fallback
+        elif self._ordinary_fallback or scenario is MOCK:
+            found = None  # the same fault again, or a batch with nothing to go on
+        else:
             run, data = self._trial(scenario, self._uses_floats(scenario))
-            exempt = found or scenario is MOCK  # the same fault again, or a batch with nothing to go on
-            found = None if exempt else fallbacks.falls_back(run, self._ordinary, data)
+            found = fallbacks.falls_back(run, self._ordinary, data)
         return PredictorError(found, "constant_fallback").to_dict() if found else None
