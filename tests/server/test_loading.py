@@ -96,6 +96,13 @@ def test_a_notebook_with_magics(train, train_path):
     assert tickgate.Run("run").score == pytest.approx(linear_score(train))
 
 
+def test_clearing_kaggle_working_touches_nothing_of_the_users(train, train_path):
+    clear = 'import shutil\nshutil.rmtree("/kaggle/working/", ignore_errors=True)'
+    notebook = write_notebook("submission.ipynb", PREDICT, clear, KAGGLE + SERVE)
+    assert tickgate.run(notebook, train_path).score == pytest.approx(linear_score(train))
+    assert Path(notebook).exists()
+
+
 def test_a_traceback_points_at_the_cell_and_its_line(train_path):
     notebook = write_notebook(
         "submission.ipynb",
@@ -134,7 +141,7 @@ def test_kaggle_input_stands_for_its_folder_in_the_script_and_its_modules(train_
         assert set(tickgate.run(script, train_path, kaggle_input="inputs").submission["responder_6"]) == {
             0.25
         }
-    assert Path("made.txt").exists()
+    assert not Path("made.txt").exists()
     with pytest.raises(tickgate.PredictorError, match="--kaggle-input DIR"):
         tickgate.run(script, train_path)
 

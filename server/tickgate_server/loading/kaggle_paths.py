@@ -28,7 +28,8 @@ class KagglePaths:
         self._has_input = kaggle_input is not None
         self._active = self._has_input or not Path("/kaggle").exists()
         self._root.mkdir()
-        (self._root / "working").symlink_to(Path.cwd())
+        self.working = self._root / "working"  # never the user's folder, since notebooks clear it
+        self.working.mkdir()
         self._competition = None
         if kaggle_input:
             (self._root / "input").symlink_to(kaggle_input.resolve())

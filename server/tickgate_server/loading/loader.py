@@ -117,6 +117,9 @@ def _run_file(path: Path, name: str | None, paths: KagglePaths) -> tuple[ModuleT
     vars(module).update(get_ipython=lambda: shell)
     if not is_notebook:  # multiprocessing would try to run a notebook's `__file__` as Python
         module.__file__ = str(path)
+    if is_submission or is_notebook:
+        os.chdir(paths.working)
+        sys.path.insert(0, str(paths.working))
     sys.argv = [str(path)]
     sys.path.insert(0, str(path.parent))
     for cell in cells:
