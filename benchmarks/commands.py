@@ -90,7 +90,7 @@ def projection(work):
     )
     print(
         f"Projection from 10 days against a real 100: {short.budget.total_seconds.projected:.0f} s against "
-        f"{long.record['seconds']:.0f} s, {short.budget.peak_memory_bytes.projected / 1e6:,.0f} MB against "
+        f"{long.record.seconds:.0f} s, {short.budget.peak_memory_bytes.projected / 1e6:,.0f} MB against "
         f"{long.resources['memory_bytes'].max() / 1e6:,.0f} MB."
     )
 
@@ -98,7 +98,7 @@ def projection(work):
 def containers(work):
     def per_batch(folder):
         record = tickgate.Run(work / folder).record
-        return (record["seconds"] - record["startup_seconds"]) / record["batches"] * 1e6
+        return (record.seconds - record.startup_seconds) / record.batches * 1e6
 
     times = []
     for _ in range(3):

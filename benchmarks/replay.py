@@ -21,7 +21,7 @@ import polars as pl
 from measuring import HERE, TICKGATE, Cost, measure, print_header, print_machine, print_row
 
 import tickgate
-from tickgate.synthetic import synthetic_day
+from tickgate_core.competitions.jane_street import synthetic_day
 
 ADDRESS = "127.0.0.1:50051"  # Kaggle's package knows no other port
 BASIC = ("kaggle_harness", "bare_loop", "run")
@@ -157,7 +157,7 @@ def run_case(case, work, arguments):
         runs = [tickgate.Run(folder) for folder in (work / "runs").glob("*predictors*")]
         run = max(runs, key=lambda run: (run.batches, str(run.folder)))
         inside = run.by_batch["seconds"][1:].sum()
-        replay = run.record["seconds"] - run.record["startup_seconds"] - run.record["latency"]["first"]
+        replay = run.record.seconds - run.record.startup_seconds - run.record.latency.first
         return f"LightGBM: {1 - inside / replay:.0%} of the replay is outside the batches' recorded latency."
     return None
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from measuring import TICKGATE, measure, print_header, print_machine, print_row
 
 import tickgate
-from tickgate.synthetic import synthetic_day
+from tickgate_core.competitions.jane_street import synthetic_day
 
 DAYS, FILES, GROUP_ROWS = 1699, 10, 270_000
 # Stops at the first batch, so the command's time is an upper bound on the time to it.

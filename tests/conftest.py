@@ -43,9 +43,9 @@ def exported(train_path, tmp_path):
 
 @pytest.fixture
 def real_data():
-    folder = Path(__file__).parents[2] / "shared" / "data"
-    if not folder.exists():
-        pytest.skip("the competition's data is not beside the checkout")
+    folder = Path(os.environ.get("TICKGATE_REAL_DATA", "none"))
+    if not folder.is_absolute():
+        pytest.skip("set TICKGATE_REAL_DATA to the absolute path of the folder with the competition's data")
     return folder
 
 

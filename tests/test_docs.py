@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import EXAMPLES, PATIENCE, ROOT
-from tickgate_gateway.task_file import read_task
+from tickgate_core.task_file import read_task
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 

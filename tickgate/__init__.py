@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tickgate_protos.errors import (
+from tickgate_core.errors import (
     DataError,
+    ErrorKind,
     InterruptError,
     InvalidReplyError,
     LateError,
@@ -15,7 +16,7 @@ from tickgate_protos.errors import (
     UndefinedMetricError,
     UsageError,
 )
-from tickgate_protos.task import JANE_STREET, Limits, Task
+from tickgate_core.task import Limits, Task
 from tickgate_server.state import current_lags, current_task
 
 if TYPE_CHECKING:
@@ -23,19 +24,20 @@ if TYPE_CHECKING:
     from tickgate.analysis.calibrating import calibrate
     from tickgate.analysis.comparing import compare
     from tickgate.analysis.reporting import report
-    from tickgate.analysis.runs import Run
     from tickgate.analysis.scoring import score
     from tickgate.backtesting.api import backtest
     from tickgate.checking.api import check
     from tickgate.exporting import export
+    from tickgate.results.run import Run
     from tickgate.running.api import run
     from tickgate.running.inference_server import InferenceServer
     from tickgate.synthetic import synth
+    from tickgate_core.competitions.jane_street import TASK as JANE_STREET
 
 # Imported on first use, so that `tickgate --help` loads no data library.
 _HOMES = {
     "InferenceServer": "running.inference_server",
-    "Run": "analysis.runs",
+    "Run": "results.run",
     "backtest": "backtesting.api",
     "calibrate": "analysis.calibrating",
     "check": "checking.api",
@@ -50,6 +52,7 @@ _HOMES = {
 __all__ = [
     "JANE_STREET",
     "DataError",
+    "ErrorKind",
     "InferenceServer",
     "InterruptError",
     "InvalidReplyError",
@@ -81,6 +84,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "JANE_STREET":
+        return import_module("tickgate_core.competitions.jane_street").TASK
     if name in _HOMES:
         return getattr(import_module(f"tickgate.{_HOMES[name]}"), name)
     if name in __all__:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tickgate_gateway.metrics.formulas import Array, binary, classes_of, require
+from tickgate_core.metrics.formulas import Array, binary, classes_of, require
 
 _THRESHOLD_PASSES = 20
 

@@ -3,12 +3,13 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from tickgate.arguments import Days, PathArgument, parse_days, require_absent, require_at_least, resolve_task
-from tickgate.running.processes import private_folder
+from tickgate.hosts.cleanup import private_folder
+from tickgate.running.tasks import find_task
+from tickgate_core.calendar import Days, Span
+from tickgate_core.paths import PathArgument, require_absent
+from tickgate_core.task import Task
 from tickgate_gateway.data.opening import Data, open_source
-from tickgate_gateway.data.source import Span
 from tickgate_gateway.output import GrowingParquet, staged, write_frame
-from tickgate_protos.task import Task
 
 
 def export(
@@ -20,14 +21,13 @@ def export(
     task: Task | PathArgument | None = None,
 ) -> Path:
     """Write `test.parquet`, `lags.parquet` and `solution.parquet` into `folder`, and return it."""
-    task = resolve_task(task)
-    require_at_least(0, warmup_days=warmup_days)
+    task = find_task(task, data)
     paths = [Path(folder, f"{name}.parquet") for name in ("test", "lags", "solution")]
     for path in paths:
         require_absent(path)
     with ExitStack() as stack:
         scratch = stack.enter_context(private_folder())
-        source = open_source(data, task, Span(*parse_days(days), warmup_days), scratch)
+        source = open_source(data, task, Span.of(days, warmup_days), scratch)
         test, lags, solution_path = (stack.enter_context(staged(path)) for path in paths)
         solution = GrowingParquet(solution_path)
         for day in source.days():

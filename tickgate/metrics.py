@@ -1,6 +1,6 @@
 """Metrics as functions: `mae(labels, predictions, weights)`, and `mae.baseline(labels, weights)`."""
 
-from tickgate_gateway.metrics.catalog import (
+from tickgate_core.metrics.catalog import (
     METRICS,
     Baseline,
     Metric,

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tickgate_gateway.metrics.formulas import Array, log_space, nonzero
+from tickgate_core.metrics.formulas import Array, log_space, nonzero
 
 
 def mspe_weights(labels: ArrayLike, weights: ArrayLike = 1.0) -> Array:

@@ -40,3 +40,8 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
     return "\n".join(line.rstrip() for line in lines)
+
+
+def as_flags(**options: object) -> list[str]:
+    """Keyword arguments as the command line spells them."""
+    return [f"--{key.replace('_', '-')}={value}" for key, value in options.items() if value is not None]

@@ -7,10 +7,9 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tickgate_core.errors import InvalidReplyError, listed
 from tickgate_gateway import replies
-from tickgate_gateway.data.columns import listed
 from tickgate_gateway.data.source import Day
-from tickgate_protos.errors import InvalidReplyError
 
 Values = NDArray[np.float64]
 

@@ -1,7 +1,13 @@
 """What the gateway knows of the place where the predictor runs."""
 
-from tickgate_protos.errors import LostError
-from tickgate_protos.predictor_pb2 import Reply
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tickgate_core.errors import LostError
+from tickgate_core.record import Record
+
+if TYPE_CHECKING:
+    from tickgate_gateway.data.source import Source
 
 
 class Host:
@@ -10,10 +16,20 @@ class Host:
     def __init__(self, address: str) -> None:
         self.address = address
 
+    def prepare(self, source: "Source", folder: Path, record: Record) -> None:
+        """Lay out what the predictor may see, now that the days and the run folder are known."""
+
+    def offer_history(self, source: "Source") -> bool:
+        """Put the history where `fit` will find it. False if this server cannot be given any."""
+        return False
+
+    def finish(self, folder: Path, record: Record) -> None:
+        """Add to the run what only the host knows. The replay is over, whole or not; an error fails it."""
+
     def may_be_listening(self) -> bool:
         return True
 
-    def death(self, wait: float = 0) -> LostError | None:
+    def exit_error(self, wait: float = 0) -> LostError | None:
         """Why the predictor's process has ended, if it has within `wait` seconds."""
         return None
 
@@ -21,6 +37,10 @@ class Host:
         """The predictor's stack, or `None` to ask the server."""
         return None
 
-    def recover(self, first: int) -> list[Reply]:
+    def paused_seconds(self) -> float:
+        """How long the predictor has stood in a debugger so far. No limit counts that time."""
+        return 0.0
+
+    def recover(self, first: int) -> list[bytes]:
         """Replies from batch number `first` on that were finished, but may not have been sent."""
         return []

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tickgate_protos.errors import TickgateError, shorten
+from tickgate_core.errors import ErrorRecord, shorten
 
 _NEVER_STARTED = 1, "SERVER_NEVER_STARTED"
 _CONNECTION_FAILED = 2, "SERVER_CONNECTION_FAILED"
@@ -13,13 +13,13 @@ _TYPES = {
     **dict.fromkeys(("connection", "refused", "crash", "exit", "out_of_memory"), _CONNECTION_FAILED),
     "exception": (3, "SERVER_RAISED_EXCEPTION"),
     "missing_endpoint": (4, "SERVER_MISSING_ENDPOINT"),
-    "invalid_reply": (6, "INVALID_SUBMISSION"),
+    **dict.fromkeys(("invalid_reply", "rejected"), (6, "INVALID_SUBMISSION")),
     **dict.fromkeys(("timeout", "total_timeout"), _DEADLINE_EXCEEDED),
 }
 _MAX_DETAILS = 8000
 
 
-def kaggle_result(error: TickgateError | None) -> dict[str, Any]:
+def kaggle_result(error: ErrorRecord | None) -> dict[str, Any]:
     if error is None:
         return {"Succeeded": True}
     number, name = _TYPES.get(error.kind, _GATEWAY_RAISED)

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from tickgate_protos.errors import OutputError
+from tickgate_core.errors import OutputError
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, pl.exceptions.PolarsError) as error:
-        raise OutputError(f"{path} could not be written: {error}") from None
+        raise OutputError(f"{path} could not be written: {error}") from error
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def write_json(path: Path, document: Any) -> None:
 
 def write_frame(path: Path, frame: pl.DataFrame) -> None:
     with staged(path) as draft:
-        frame.write_parquet(draft)
+        (frame.write_csv if path.suffix == ".csv" else frame.write_parquet)(draft)
 
 
 class GrowingParquet:

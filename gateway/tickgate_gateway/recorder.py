@@ -8,28 +8,35 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tickgate_gateway import output, run_folder
+from tickgate_core import record as run_folder
+from tickgate_core.errors import (
+    BaseTickgateError,
+    ErrorKind,
+    OutputError,
+    TickgateError,
+    UndefinedMetricError,
+)
+from tickgate_core.metrics.rows import scored_rows
+from tickgate_core.record import Latency, Record
+from tickgate_gateway import output
 from tickgate_gateway.data.source import Day, Source
 from tickgate_gateway.kaggle_result import kaggle_result
-from tickgate_gateway.metrics.catalog import find_metric
-from tickgate_gateway.metrics.rows import scored_rows
 from tickgate_gateway.replay import Replay, Step
 from tickgate_gateway.tally import DayTally
-from tickgate_protos.errors import OutputError, TickgateError, UndefinedMetricError
 
-_UNFINISHED = TickgateError("the run is still going, or its gateway was killed.", "unfinished")
+_UNFINISHED = TickgateError("the run is still going, or its gateway was killed.", ErrorKind.UNFINISHED)
 
 
 class Recorder:
     """The folder says "failed" from the start, and "ok" only once every other file is in place."""
 
-    def __init__(self, folder: Path, source: Source, replay: Replay, about: dict[str, Any]) -> None:
-        self._folder, self._source, self._replay, self._about = folder, source, replay, about
+    def __init__(self, folder: Path, source: Source, replay: Replay, record: Record) -> None:
+        self._folder, self._source, self._replay, self.record = folder, source, replay, record
         self._task = source.task
         self._started = time.monotonic()
         self._tables = {name: output.GrowingParquet(folder / f".{name}.draft") for name in run_folder.TABLES}
         self._tally: DayTally | None = None
-        self._days: list[dict[str, Any]] = []
+        self._days = record.days
         self._r2_parts = np.zeros(2)
         self._write_record(_UNFINISHED)
 
@@ -47,7 +54,7 @@ class Recorder:
         score = 1 - error / total if total and self._task.metric == "r2" else None
         return self._total("rows") + (tally.rows if tally else 0), score
 
-    def finish(self, error: TickgateError | None) -> TickgateError | None:
+    def finish(self, error: BaseTickgateError | None) -> BaseTickgateError | None:
         """Complete the folder. Returns `error`, or the failure to write if there was no other."""
         failed = self._open_batch() if error and not isinstance(error, OutputError) else None
         if error and failed:
@@ -97,7 +104,7 @@ class Recorder:
             return pl.read_parquet(file)
 
     def _score(self) -> dict[str, Any]:
-        task, metric = self._task, find_metric(self._task.metric)
+        task, metric = self._task, self._task.measure
         if not self._source.truth:
             why = "there are no labels: no solution.parquet beside the test files, and no next day's lags."
             return {"no_score": why}
@@ -117,11 +124,13 @@ class Recorder:
         batches = self._read("batches")
         timed = batches[1:] if batches.height > 1 else batches
         slowest = timed.sort("seconds").row(-1, named=True)
-        latency = {f"p{level}": timed["seconds"].quantile(level / 100) for level in (50, 90, 99)}
+        latency: dict[str, Any] = {
+            f"p{level}": timed["seconds"].quantile(level / 100) for level in (50, 90, 99)
+        }
         latency |= {"first": batches["seconds"][0], "max": slowest["seconds"]}
         repeats = batches["constant"].drop_nulls().unique_counts().max()
         return {
-            "latency": latency | {"slowest_date": slowest["date"], "slowest_time": slowest["time"]},
+            "latency": Latency(**latency, slowest_date=slowest["date"], slowest_time=slowest["time"]),
             "constant_batches": repeats or 0,
         }
 
@@ -130,8 +139,8 @@ class Recorder:
         day, index = self._replay.day, self._replay.batch
         return (day, day.batch(index)) if day and index < day.batches else None
 
-    def _place(self, error: TickgateError, day: Day, test: pl.DataFrame) -> None:
-        error.date_id, error.time_id = day.date, test[self._task.time][0]
+    def _place(self, error: BaseTickgateError, day: Day, test: pl.DataFrame) -> None:
+        error.date_id, error.time_id = day.date, test[self._task.batch_keys[-1]][0]
         error.batch = f"{self._task.date} {error.date_id}, {self._task.time} {error.time_id}"
 
     def _save_failed_batch(self, day: Day, test: pl.DataFrame) -> None:
@@ -139,27 +148,15 @@ class Recorder:
         output.write_frame(self._folder / run_folder.FAILED_BATCH / "lags.parquet", day.lags)
 
     def _total(self, field: str) -> int:
-        return sum(day[field] for day in self._days)
+        return sum(getattr(day, field) for day in self._days)
 
-    def _write_record(self, error: TickgateError | None, results: dict[str, Any] | None = None) -> None:
-        self.record = {
-            "format_version": run_folder.FORMAT_VERSION,
-            "status": "failed" if error else "ok",
-            "score": None,
-            "no_score": "the run failed." if error else None,
-            "error": error.to_dict() if error else None,
-            "metric": self._task.metric,
-            "truth": self._source.truth,
-            **{field: self._total(field) for field in ("rows", "batches", "scored_rows", "clipped")},
-            **self._about,
-            "notes": self._source.notes,
-            "seconds": time.monotonic() - self._started,
-            "startup_seconds": self._replay.startup_seconds,
-            "latency": None,
-            "constant_batches": 0,
-            **(results or {}),
-            "days": self._days,
-            "task": self._task.to_dict(),
-        }
-        output.write_json(self._folder / run_folder.RECORD, self.record)
-        output.write_json(self._folder / run_folder.KAGGLE_RESULT, kaggle_result(error))
+    def _write_record(self, error: BaseTickgateError | None, results: dict[str, Any] | None = None) -> None:
+        record = self.record
+        record.status, record.error = ("failed", error.record()) if error else ("ok", None)
+        record.score, record.no_score = None, "the run failed." if error else None
+        record.seconds = time.monotonic() - self._started
+        totals = {field: self._total(field) for field in ("rows", "batches", "scored_rows", "clipped")}
+        for field, value in (totals | (results or {})).items():
+            setattr(record, field, value)
+        output.write_json(self._folder / run_folder.RECORD, record.to_dict())
+        output.write_json(self._folder / run_folder.KAGGLE_RESULT, kaggle_result(record.error))

@@ -9,14 +9,22 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import NamedTuple
 
-from tickgate_gateway.client import Client
+from tickgate_core.errors import (
+    ErrorKind,
+    InterruptError,
+    InvalidReplyError,
+    LateError,
+    LostError,
+    PredictorError,
+)
+from tickgate_core.record import Record
 from tickgate_gateway.contract import Contract, Values
 from tickgate_gateway.data.source import Day, Source
 from tickgate_gateway.host import Host
-from tickgate_gateway.requests import Message, requests
+from tickgate_gateway.transport.requests import Message, requests
+from tickgate_gateway.transport.stream import Client
 from tickgate_gateway.watchdog import Watchdog
 from tickgate_protos import wire
-from tickgate_protos.errors import InterruptError, InvalidReplyError, LateError, LostError, PredictorError
 from tickgate_protos.predictor_pb2 import Reply, Start
 
 _AHEAD_BYTES = wire.MIB  # of batches in one message
@@ -35,14 +43,14 @@ class Step(NamedTuple):
 class Replay:
     """Call `steps` once. After a failure, `day` and `batch` are the batch that got no good reply."""
 
-    def __init__(self, source: Source, host: Host, *, lockstep: bool, fit: bool = False) -> None:
-        self._source, self._host, self._lockstep, self._fit = source, host, lockstep, fit
+    def __init__(self, source: Source, host: Host, record: Record, *, kaggle_rules: bool = False) -> None:
+        self._source, self._host, self._record = source, host, record
+        self._lockstep, self._kaggle_rules = record.lockstep, kaggle_rules
         self._timeout = source.task.limits.timeout or math.inf
         self._watchdog = Watchdog(host, source.task.limits)
         self._done = 0
         self.day: Day | None = None
         self.batch = 0
-        self.startup_seconds = 0.0
 
     def interrupt(self) -> None:
         """Make `steps` raise at its next wait. A signal handler may call this."""
@@ -51,22 +59,30 @@ class Replay:
     def steps(self) -> Generator[Step, None, None]:
         fill_bytes = 0 if self._lockstep else _AHEAD_BYTES
         days = ((day, _primed(requests(day, fill_bytes))) for day in self._source.days())
-        start = Start(
-            task_json=json.dumps(self._source.task.to_dict()), fit=self._fit, ahead=not self._lockstep
-        )
+        fit = self._host.offer_history(self._source)
+        start = Start(task_json=json.dumps(self._source.task.to_dict()), fit=fit, ahead=not self._lockstep)
         # Tomorrow is read and encoded during today, and sent only after today's last reply.
         with ThreadPoolExecutor(1, "tickgate-data") as reader:
             upcoming = reader.submit(next, days, None)
             with self._watchdog.connect(start) as client:
-                for reply in self._watchdog.receive().replies if self._fit else ():
+                self._take_notices()
+                for reply in self._watchdog.receive().replies if fit else ():
                     raise _failure(reply)
-                self.startup_seconds = time.monotonic() - self._watchdog.started
+                self._record.startup_seconds = time.monotonic() - self._watchdog.started
                 while ready := upcoming.result():
                     (self.day, unsent), self.batch = ready, 0
                     steps = self._play(self.day, unsent, client)
                     yield next(steps)  # the server gets its work before the reader competes with us
                     upcoming = reader.submit(next, days, None)
                     yield from steps
+                    self._take_notices()
+
+    def _take_notices(self) -> None:
+        while self._watchdog.notices:
+            notice = self._watchdog.notices.pop(0)
+            (self._record.kaggle_rejects if notice.kaggle_rejects else self._record.notes).append(notice.text)
+            if notice.kaggle_rejects and self._kaggle_rules:
+                raise PredictorError(f"Kaggle would reject it: {notice.text}", ErrorKind.REJECTED)
 
     def _play(self, day: Day, unsent: Iterator[Message], client: Client) -> Iterator[Step]:
         contract = Contract(day)
@@ -94,7 +110,8 @@ class Replay:
                     in_flight.popleft()
         except (LostError, LateError, InterruptError):
             # The day's last batch stays open, so that the failure always has a batch to name.
-            for reply in self._host.recover(self._done)[: max(0, day.batches - self.batch - 1)]:
+            recovered = self._host.recover(self._done)[: max(0, day.batches - self.batch - 1)]
+            for reply in map(Reply.FromString, recovered):
                 yield self._accept(day, contract, reply, reply.seconds, 0)
             raise
 
@@ -127,4 +144,4 @@ def _failure(reply: Reply, lags_were_none: bool = False) -> PredictorError:
             "lags is None on this batch: it comes only with a day's first. "
             "Keep it, or call tickgate.current_lags()."
         )
-    return PredictorError(message, "exit" if kind == "exit" else "exception")
+    return PredictorError(message, ErrorKind.EXIT if kind == "exit" else ErrorKind.EXCEPTION)

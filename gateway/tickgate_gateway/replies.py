@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tickgate_protos.errors import InvalidReplyError
+from tickgate_core.errors import InvalidReplyError
 from tickgate_protos.wire import MAX_BATCH_ROWS, MAX_REPLY_BYTES
 
 MALFORMED = (pa.ArrowException, OSError, ValueError, EOFError, StopIteration, struct.error)

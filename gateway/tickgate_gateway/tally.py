@@ -1,13 +1,12 @@
 """Gathers a day's steps, and sums them up when the day is over."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
+from tickgate_core.metrics.formulas import r2_parts
+from tickgate_core.record import DayRecord
 from tickgate_gateway.contract import Values
 from tickgate_gateway.data.source import Day
-from tickgate_gateway.metrics.formulas import r2_parts
 from tickgate_gateway.replay import Step
 
 
@@ -57,7 +56,7 @@ class DayTally:
         return pl.DataFrame(
             {
                 "date": firsts[self.task.date].cast(pl.Int64),
-                "time": firsts[self.task.time].cast(pl.Int64),
+                "time": firsts[self.task.batch_keys[-1]].cast(pl.Int64),
                 "rows": sizes,
                 "scored": np.logical_or.reduceat(
                     self.day.solution[self.task.scored].to_numpy()[: self.rows], starts
@@ -67,13 +66,13 @@ class DayTally:
             }
         )
 
-    def summary(self) -> dict[str, Any]:
-        return {
-            "date": self.day.date,
-            "rows": self.rows,
-            "batches": len(self.steps),
-            "scored_rows": int(self.solution()[self.task.scored].sum()),
-            "clipped": int((self.predictions() != self.raw()).sum()),
-            "seconds": sum(step.seconds for step in self.steps),
-            "memory_bytes": self.steps[-1].memory_bytes or None,
-        }
+    def summary(self) -> DayRecord:
+        return DayRecord(
+            date=self.day.date,
+            rows=self.rows,
+            batches=len(self.steps),
+            scored_rows=int(self.solution()[self.task.scored].sum()),
+            clipped=int((self.predictions() != self.raw()).sum()),
+            seconds=sum(step.seconds for step in self.steps),
+            memory_bytes=self.steps[-1].memory_bytes or None,
+        )

@@ -6,11 +6,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tickgate_gateway.client import Client
+from tickgate_core.errors import (
+    BaseTickgateError,
+    ErrorKind,
+    InterruptError,
+    LateError,
+    LostError,
+)
+from tickgate_core.task import Limits
 from tickgate_gateway.host import Host
-from tickgate_protos.errors import InterruptError, LateError, LostError, TickgateError
-from tickgate_protos.predictor_pb2 import Response, Start
-from tickgate_protos.task import Limits
+from tickgate_gateway.transport.stream import Client
+from tickgate_protos.predictor_pb2 import Notice, Response, Start
 
 _POLL_SECONDS = 0.05
 _DEATH_SECONDS = 5  # how long a lost connection waits for word of why
@@ -25,6 +31,7 @@ class Watchdog:
         self._total_deadline = self.started + (limits.total_timeout or math.inf)
         self._client: Client | None = None
         self._serving = False
+        self.notices: list[Notice] = []
         self.interrupted = False
         self._wait: tuple[float] | None = None  # the deadline, in an object that is new for each wait
 
@@ -53,9 +60,11 @@ class Watchdog:
             self._check(deadline)
         self._wait = (deadline,)
         try:
-            return self._client.receive()
+            response = self._client.receive()
+            self.notices += response.notices
+            return response
         except LostError as lost:
-            death = self._host.death(_DEATH_SECONDS)
+            death = self._host.exit_error(_DEATH_SECONDS)
             raise (death or lost) from None
         finally:
             self._wait = None
@@ -68,7 +77,7 @@ class Watchdog:
             if seen and seen is previous:
                 try:
                     self._check(*seen)
-                except TickgateError as error:
+                except BaseTickgateError as error:
                     return client.abort(error)
         return None
 
@@ -76,16 +85,22 @@ class Watchdog:
         limits, now = self._limits, time.monotonic()
         if self.interrupted:
             raise InterruptError("the run was interrupted.")
-        if death := self._host.death():
+        if death := self._host.exit_error():
             raise death
         if now > self._total_deadline:
-            kind, message = "total_timeout", f"the run passed its total limit of {limits.total_timeout:g} s."
+            kind, message = (
+                ErrorKind.TOTAL_TIMEOUT,
+                f"the run passed its total limit of {limits.total_timeout:g} s.",
+            )
         elif now <= deadline:
             return
         elif self._serving:
-            kind, message = "timeout", f"predict did not answer within the limit of {limits.timeout:g} s."
+            kind, message = (
+                ErrorKind.TIMEOUT,
+                f"predict did not answer within the limit of {limits.timeout:g} s.",
+            )
         else:
-            kind = "startup_timeout"
+            kind = ErrorKind.STARTUP_TIMEOUT
             message = f"the predictor did not start serving within {limits.startup_timeout:g} s."
         stack = self._host.locate()
         if stack is None and self._client and self._serving:

@@ -34,12 +34,22 @@ class Batch(_message.Message):
     def __init__(self, test: _Optional[bytes] = ..., lags: _Optional[bytes] = ...) -> None: ...
 
 class Response(_message.Message):
-    __slots__ = ("replies", "memory_bytes")
+    __slots__ = ("replies", "memory_bytes", "notices")
     REPLIES_FIELD_NUMBER: _ClassVar[int]
     MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
     replies: _containers.RepeatedCompositeFieldContainer[Reply]
     memory_bytes: int
-    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., memory_bytes: _Optional[int] = ...) -> None: ...
+    notices: _containers.RepeatedCompositeFieldContainer[Notice]
+    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., memory_bytes: _Optional[int] = ..., notices: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ...) -> None: ...
+
+class Notice(_message.Message):
+    __slots__ = ("text", "kaggle_rejects")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    KAGGLE_REJECTS_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    kaggle_rejects: bool
+    def __init__(self, text: _Optional[str] = ..., kaggle_rejects: bool = ...) -> None: ...
 
 class Reply(_message.Message):
     __slots__ = ("frame", "seconds", "failure")

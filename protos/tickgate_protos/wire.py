@@ -17,3 +17,7 @@ ENVELOPE_BYTES = MIB
 
 # The server sends finished replies before it starts a batch, once the oldest has waited this long.
 FLUSH_SECONDS = 0.02
+
+
+def with_port(address: str) -> str:
+    return address if ":" in address else f"{address}:{KAGGLE_PORT}"

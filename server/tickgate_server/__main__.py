@@ -1,4 +1,4 @@
-"""The process that a gateway starts: python -m tickgate_server WORKSPACE PREDICTOR KAGGLE_INPUT."""
+"""The process that a gateway starts: python -m tickgate_server WORKSPACE."""
 
 import gc
 import sys

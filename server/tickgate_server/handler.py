@@ -10,12 +10,12 @@ from typing import Any
 
 import polars as pl
 
+from tickgate_core.errors import InvalidReplyError, shorten
+from tickgate_core.task import Task
 from tickgate_protos import frames
-from tickgate_protos.errors import InvalidReplyError, shorten
 from tickgate_protos.predictor_pb2 import Failure, Reply
-from tickgate_protos.task import Task
 from tickgate_protos.wire import MAX_REPLY_BYTES, MIB
-from tickgate_server.state import STATE, RunState
+from tickgate_server import state
 from tickgate_server.tracebacks import format_error, format_stack
 
 
@@ -23,6 +23,7 @@ from tickgate_server.tracebacks import format_error, format_stack
 class Predictor:
     predict: Callable[..., Any]
     fit: Callable[..., Any] | None = None
+    submission: bool = False  # it is meant for Kaggle, so its replies are judged by Kaggle's rules too
 
 
 class Handler:
@@ -30,9 +31,11 @@ class Handler:
 
     def __init__(self, predictor: Predictor, task: Task) -> None:
         self._predictor = predictor
-        self._state = RunState(task)
+        self._state = state.begin(task)
         self.thread_id = threading.get_ident()
-        STATE.set(self._state)
+
+    def close(self) -> None:
+        state.end(self._state)
 
     def fit(self, history: Callable[[], pl.LazyFrame]) -> Failure | None:
         try:

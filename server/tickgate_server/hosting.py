@@ -1,14 +1,17 @@
 """Loads a predictor in this process and serves it."""
 
 import faulthandler
+import pickle
 import signal
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from tickgate_protos.errors import TickgateError
-from tickgate_protos.workspace import Workspace
+from tickgate_core.errors import TickgateError
+from tickgate_core.launch import Launch
+from tickgate_core.workspace import Workspace
+from tickgate_server import state
 from tickgate_server.handler import Predictor
 from tickgate_server.loading.loader import Loader
 from tickgate_server.loading.spec import Spec
@@ -17,28 +20,25 @@ from tickgate_server.service import Server
 
 
 def host(
-    predictor: str,
-    address: str,
-    wait: Callable[[Server], object],
-    kaggle_input: Path | None = None,
-    workspace: Workspace | None = None,
+    launch: Launch, address: str, wait: Callable[[Server], object], workspace: Workspace | None = None
 ) -> None:
     """Serve until `wait` returns."""
-    spec = Spec.parse(predictor)
+    spec = Spec.parse(launch.predictor)
+    state.begin(launch.task)
     gauge = MemoryGauge()  # before loading, so that the first reading includes it
 
     def serve(loaded: Predictor) -> None:
-        server = Server(loaded, address, workspace, gauge)
+        server = Server(loaded, address, workspace, gauge, launch.task)
         try:
             wait(server)
         finally:
             server.stop()
 
     with tempfile.TemporaryDirectory(dir=workspace.root if workspace else None) as scratch:
-        Loader(serve, Path(scratch), kaggle_input).run(spec)
+        Loader(serve, Path(scratch), launch.kaggle_input).run(spec)
 
 
-def host_for_gateway(folder: str, predictor: str, kaggle_input: str) -> None:
+def host_for_gateway(folder: str) -> None:
     """The life of a process that a gateway started for one run."""
     workspace = Workspace(Path(folder))
     # faulthandler needs no interpreter lock, so it also reports from inside compiled code.
@@ -47,8 +47,8 @@ def host_for_gateway(folder: str, predictor: str, kaggle_input: str) -> None:
     faulthandler.register(signal.SIGUSR2, stacks)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # prints must outlive a crash
     try:
-        inputs = Path(kaggle_input) if kaggle_input else None
-        host(predictor, workspace.address, lambda server: server.finished.wait(), inputs, workspace)
+        launch = pickle.loads(workspace.launch.read_bytes())
+        host(launch, workspace.address, lambda server: server.finished.wait(), workspace)
     except TickgateError as error:
         workspace.startup_error.write_text(error.message, encoding="utf-8")
         sys.exit(1)

@@ -12,12 +12,14 @@ import grpc
 import polars as pl
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from tickgate_core.competitions import DEFAULT
+from tickgate_core.errors import UsageError, shorten
+from tickgate_core.journal import Journal
+from tickgate_core.task import Task
+from tickgate_core.workspace import Workspace
 from tickgate_protos import kaggle_pb2, wire
-from tickgate_protos.errors import UsageError, shorten
-from tickgate_protos.journal import Journal
 from tickgate_protos.predictor_pb2 import Location, Reply, Request, Response, Start
-from tickgate_protos.task import JANE_STREET, Task
-from tickgate_protos.workspace import Workspace
+from tickgate_server import notices
 from tickgate_server.handler import Handler, Predictor
 from tickgate_server.memory import MemoryGauge
 from tickgate_server.threads import DaemonExecutor
@@ -46,9 +48,11 @@ class Server:
         address: str,
         workspace: Workspace | None = None,
         gauge: MemoryGauge | None = None,
+        task: Task | None = None,  # for Kaggle's gateway, which does not say
     ) -> None:
         self._predictor = predictor
         self._workspace = workspace
+        self._task = task
         self._gauge = gauge or MemoryGauge()
         self._owner: object = None
         self._claim_lock = threading.Lock()
@@ -65,6 +69,9 @@ class Server:
 
     def stop(self, grace: float = 0) -> None:
         self._server.stop(grace).wait(grace + 1)
+        if self.handler:
+            self.handler.close()
+        notices.forget()
         self._pool.shutdown()
         self._kaggle_worker.shutdown()
 
@@ -108,7 +115,9 @@ class Server:
         start = next(requests).start
         self._claim(object(), context)
         context.add_callback(self.finished.set)
-        yield from self._run(start, requests)
+        for response in self._run(start, requests):
+            response.notices.extend(notices.take())
+            yield response
         # The gateway hangs up first. Otherwise this process's exit could overtake the news of a failure.
         for _ in requests:
             pass
@@ -145,7 +154,7 @@ class Server:
                 if journal:
                     if lags:
                         journal.forget()
-                    journal.append(reply)
+                    journal.append(reply.SerializeToString())
                 if reply.HasField("failure") or self.finished.is_set():
                     yield Response(replies=replies)
                     return
@@ -174,5 +183,5 @@ class Server:
         return kaggle_pb2.Answer(value=kaggle_pb2.Value(arrow=reply.frame))
 
     def _predict_for_kaggle(self, test: bytes, lags: bytes) -> Reply:
-        self.handler = self.handler or Handler(self._predictor, JANE_STREET)
+        self.handler = self.handler or Handler(self._predictor, self._task or DEFAULT.task)
         return self.handler.predict(test, lags)

@@ -82,7 +82,7 @@ def test_a_predictor_that_cannot_load_says_why(source, words, train_path):
 
 def test_the_first_batch_is_exempt_from_the_timeout(train_path):
     model = write_predictor("if (date, step) == (0, 0): time.sleep(2.5)")
-    assert tickgate.run(model, train_path, timeout=2).record["latency"]["first"] > 2
+    assert tickgate.run(model, train_path, timeout=2).record.latency.first > 2
 
 
 def test_the_second_batch_is_not(train_path):
@@ -192,7 +192,7 @@ def test_a_full_disk_leaves_no_half_written_result():
     assert "could not be written" in done.stderr
     assert "Traceback" not in done.stderr
     assert sorted(path.name for path in Path("run").iterdir()) == ["result.json", "run.json"]
-    assert tickgate.Run("run").error["kind"] == "output"
+    assert tickgate.Run("run").error.kind == "output"
 
     assert cli("synth", "more", through=small_files).returncode == 2
     assert not any(Path("more").iterdir())

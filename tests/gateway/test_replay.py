@@ -90,7 +90,7 @@ def test_predictions_are_clipped_and_counted(train, train_path):
         lambda test, lags: test.select("row_id", responder_6=pl.col("feature_06") * 4), train_path
     )
     raw = train["feature_06"] * 4
-    assert run.record["clipped"] == (raw.abs() > 5).sum() > 0
+    assert run.record.clipped == (raw.abs() > 5).sum() > 0
     assert run.submission["responder_6"].to_list() == raw.clip(-5, 5).to_list()
     assert run.score == pytest.approx(r2_by_hand(train["responder_6"], raw.clip(-5, 5), train["weight"]))
 
@@ -136,13 +136,13 @@ def test_a_closure_runs_twice_on_one_worker_thread_and_can_read_the_lags(train_p
 
 def test_truth_comes_from_the_solution_or_else_the_next_days_lags(train, exported):
     run = tickgate.run(linear, exported)
-    assert run.record["truth"] == "solution.parquet"
+    assert run.record.truth == "solution.parquet"
     assert run.score == pytest.approx(linear_score(train), rel=1e-10)
 
     (exported / "solution.parquet").unlink()
     run = tickgate.run(linear, exported)
     labelled = train.filter(pl.col("date_id") < 105)
-    assert (run.record["truth"], run.record["scored_rows"]) == ("the next day's lags", labelled.height)
+    assert (run.record.truth, run.record.scored_rows) == ("the next day's lags", labelled.height)
     assert run.score == pytest.approx(linear_score(labelled), rel=1e-10)
     assert tickgate.score(
         run.folder / "submission.parquet", run.folder / "solution.parquet"
@@ -154,7 +154,7 @@ def test_the_command_with_no_arguments_scores_synthetic_data_and_says_so():
     assert (record["status"], record["score"], record["batches"]) == ("ok", 0, 5 * 968)
     assert "synthetic" in record["notes"][0]
     folder = Path(record["folder"])
-    assert json.loads((folder / "run.json").read_text())["format_version"] == 1
+    assert json.loads((folder / "run.json").read_text())["format_version"] == 2
     assert json.loads((folder / "result.json").read_text()) == {"Succeeded": True}
     assert pl.read_parquet(folder / "submission.parquet").columns == ["row_id", "responder_6"]
 

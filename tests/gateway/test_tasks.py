@@ -33,7 +33,7 @@ def test_nothing_of_jane_streets_leaks_into_another_task():
         return test.select("order", price="load")
 
     run = tickgate.run(predict, ROWS, task=write("task.toml", TASK))
-    assert (run.score, run.record["clipped"], run.task.limits) == (2.5, 0, tickgate.Limits())
+    assert (run.score, run.record.clipped, run.task.limits) == (2.5, 0, tickgate.Limits())
     assert run.submission.rows() == ROWS["order", "load"].rows()
     assert calls[0][0].rows(named=True)[0] == {
         "order": 9,
@@ -49,7 +49,7 @@ def test_nothing_of_jane_streets_leaks_into_another_task():
 
 def test_a_task_may_ask_for_clipping():
     run = tickgate.run("constant:100", ROWS, task=write("task.toml", "clip = [0, 52.5]" + TASK))
-    assert (run.score, run.record["clipped"]) == (20, 5)
+    assert (run.score, run.record.clipped) == (20, 5)
 
 
 @pytest.mark.parametrize(
@@ -57,12 +57,12 @@ def test_a_task_may_ask_for_clipping():
     [
         (TASK.replace('["load"]', '["load", "price"]'), "would leak"),
         (TASK.replace("features", "feature"), "Did you mean features"),
-        (TASK.replace('target = "price"', ""), "needs target"),
-        (TASK.replace('metric = "mae"', ""), "needs a metric"),
+        (TASK.replace('target = "price"', ""), "missing required field `target`"),
+        (TASK.replace('metric = "mae"', ""), "missing required field `metric`"),
         (TASK.replace("mae", "r3"), "not a metric"),
-        (TASK + "[limits]\ntimeout = '5'", "must be a number"),
+        (TASK + "[limits]\ntimeout = '5'", "got `str` - at `limits.timeout`"),
         ("clip = [5, -5]" + TASK, "low, high"),
-        ("format_version = 2" + TASK, "later tickgate"),
+        ("format_version = 3" + TASK, "later tickgate"),
         ("metric = ", "task.toml"),
     ],
 )

@@ -15,9 +15,9 @@ import pytest
 
 import tickgate
 from support import linear
+from tickgate_core.calendar import Span
 from tickgate_gateway.contract import Contract
 from tickgate_gateway.data.opening import open_source
-from tickgate_gateway.data.source import Span
 from tickgate_gateway.replies import parquet_to_arrow
 from tickgate_protos.predictor_pb2 import Failure, Reply, Request, Response
 
@@ -107,7 +107,7 @@ def test_the_gateway_keeps_the_clock_and_names_the_kind_itself(train_path):
 
 @pytest.mark.parametrize("lockstep", [True, False])
 def test_nothing_is_sent_early(lockstep, train_path, monkeypatch):
-    from tickgate_gateway.client import Client
+    from tickgate_gateway.transport.stream import Client
 
     unanswered, peak = [], []
     send, receive = Client.send, Client.receive

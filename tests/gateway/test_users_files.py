@@ -184,10 +184,10 @@ def test_lags_that_digest_the_day_are_not_taken_for_its_labels(exported):
 
 def test_a_folder_with_train_and_test_says_which_was_used(train_path, exported):
     shutil.copy(train_path, exported)
-    assert f"train was used. For the other, pass --data {exported / 'test.parquet'}" in str(
+    assert f"train was used. For the other, pass `data='{exported / 'test.parquet'}'`" in str(
         replay(exported)[0]
     )
-    assert replay(exported / "test.parquet")[0].record["truth"] == "solution.parquet"
+    assert replay(exported / "test.parquet")[0].record.truth == "solution.parquet"
 
 
 def on_last_row(name, value):

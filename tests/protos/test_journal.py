@@ -1,13 +1,12 @@
 from pathlib import Path
 
-from tickgate_protos.journal import Journal, read_journal
-from tickgate_protos.predictor_pb2 import Reply
+from tickgate_core.journal import Journal, read_journal
 
 
 def test_a_journal_cut_anywhere_gives_only_whole_replies_under_their_own_numbers():
     path = Path("journal")
     journal = Journal(path)
-    replies = [Reply(frame=bytes([number]) * 20) for number in range(5)]
+    replies = [bytes([number]) * 20 for number in range(5)]
     for number, reply in enumerate(replies):
         if number == 2:
             journal.forget()

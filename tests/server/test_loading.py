@@ -142,7 +142,7 @@ def test_kaggle_input_stands_for_its_folder_in_the_script_and_its_modules(train_
             0.25
         }
     assert not Path("made.txt").exists()
-    with pytest.raises(tickgate.PredictorError, match="--kaggle-input DIR"):
+    with pytest.raises(tickgate.PredictorError, match="kaggle_input=DIR"):
         tickgate.run(script, train_path)
 
 

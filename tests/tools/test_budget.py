@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tickgate import Limits
-from tickgate.analysis.budget import project
+from tickgate.results.budget import project
 
 LIMITS = Limits(timeout=60, total_timeout=8 * 3600, memory_gb=30, horizon_days=100)
 

@@ -10,7 +10,7 @@ from support import EXAMPLES, cli, cli_json, write_predictor
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     """Short days of 39 steady symbols by 20 steps."""
-    from tickgate.synthetic import synthetic_day
+    from tickgate_core.competitions.jane_street import synthetic_day
 
     path = tmp_path_factory.mktemp("sample") / "train.parquet"
     pl.concat(synthetic_day(date, steps=20, steady=True) for date in range(9)).write_parquet(path)
@@ -19,9 +19,7 @@ def sample(tmp_path_factory):
 
 def faults(result):
     return {
-        outcome.scenario: outcome.error["message"]
-        for outcome in result.scenarios
-        if outcome.status == "failed"
+        outcome.scenario: outcome.error.message for outcome in result.scenarios if outcome.status == "failed"
     }
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import tickgate
 from support import cli, cli_json, linear
-from tickgate.analysis.intervals import DaySums
+from tickgate.results.intervals import DaySums
 
 
 def test_the_interval_covers_the_true_score_at_60_days():

@@ -7,7 +7,7 @@ import pytest
 
 import tickgate
 from support import cli, linear, linear_score, r2_by_hand, write_predictor
-from tickgate.analysis.tables import gamma_fit
+from tickgate.results.tables import gamma_fit
 
 
 def test_the_tables_agree_with_scores_worked_out_by_hand(train, train_path):
@@ -65,5 +65,5 @@ def test_a_run_with_nothing_scored_has_a_report(train):
 def test_a_folder_that_is_no_run_or_a_later_one_is_refused(train_path):
     assert "not a run folder" in cli("report", ".").stderr
     record = tickgate.run(linear, train_path, out="run").folder / "run.json"
-    record.write_text(record.read_text().replace('"format_version": 1', '"format_version": 2'))
+    record.write_text(record.read_text().replace('"format_version": 2', '"format_version": 3'))
     assert "later tickgate" in cli("report", "run").stderr

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from tickgate import calibration, wording
-from tickgate.analysis.intervals import MIN_DAYS, DaySums, columns
-from tickgate.analysis.runs import Run
-from tickgate.arguments import PathArgument
-from tickgate_protos.errors import DataError, UsageError
+from tickgate.results.intervals import MIN_DAYS, DaySums, columns
+from tickgate.results.run import Run
+from tickgate_core.errors import DataError, UsageError
+from tickgate_core.paths import PathArgument
 
 _FITS = {
     "scale": calibration.fit_scale,

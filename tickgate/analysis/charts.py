@@ -14,9 +14,9 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tickgate.analysis.runs import Run
-from tickgate.analysis.tables import gamma_fit
-from tickgate_protos.errors import printable
+from tickgate.results.run import Run
+from tickgate.results.tables import gamma_fit
+from tickgate_core.errors import printable
 
 _INK, _PALE, _ACCENT, _ALARM = "#1f5fa8", "#a9c4e4", "#d9822b", "#b3261e"
 _MOST_BARS = 60
@@ -94,7 +94,7 @@ def by_time(run: Run) -> Chart:
         mean=pl.col("score").fill_null(strategy="mean").rolling_mean(window, center=True)
     )
     times = times.gather_every(math.ceil(times.height / _MOST_POINTS))
-    with _drawing(chart, run.task.time, run.metric.title) as axes:
+    with _drawing(chart, run.task.time or "", run.metric.title) as axes:
         marker = "o" if window == 1 else ""
         axes.plot(times["time"], times["score"], color=_PALE, linewidth=0.8, marker=marker, label="each step")
         if window > 1:

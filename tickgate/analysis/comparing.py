@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from tickgate import wording
-from tickgate.analysis.intervals import MIN_DAYS, DaySums, columns
-from tickgate.analysis.runs import Run
-from tickgate.arguments import PathArgument
-from tickgate_gateway.metrics.catalog import Metric
-from tickgate_protos.errors import DataError, UsageError, printable
+from tickgate.results.intervals import MIN_DAYS, DaySums, columns
+from tickgate.results.run import Run
+from tickgate_core.errors import DataError, UsageError, printable
+from tickgate_core.metrics.catalog import Metric
+from tickgate_core.paths import PathArgument
 
 _IDENTITY = ["date", "time", "symbol", "weight", "target"]
 _VERDICTS = {

@@ -7,15 +7,17 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tickgate import wording
-from tickgate.analysis.intervals import MIN_DAYS
-from tickgate.analysis.runs import Run
-from tickgate.analysis.summary import facts
-from tickgate.arguments import PathArgument
+from tickgate.results.intervals import MIN_DAYS
+from tickgate.results.run import Run
+from tickgate.results.summary import facts
+from tickgate_core.errors import UndefinedMetricError
+from tickgate_core.paths import PathArgument
 from tickgate_gateway.output import write_text
-from tickgate_protos.errors import UndefinedMetricError
 
 _PAGES = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True, undefined=StrictUndefined
+    loader=FileSystemLoader(Path(__file__).parents[1] / "results" / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
 )
 _PAGES.filters.update(number=wording.number, interval=wording.interval)
 
@@ -38,7 +40,7 @@ def report(run: Run | PathArgument, out: PathArgument | None = None) -> Path:
     if run.batches:
         has_memory = run.resources["memory_bytes"].is_not_null().any()
         resources = [charts.latency(run), *([charts.memory(run)] if has_memory else [])]
-    if run.record["scored_rows"]:
+    if run.record.scored_rows:
         with suppress(UndefinedMetricError):  # the headline says why
             best = run.baselines.filter(baseline="best constant").row(0, named=True)
             constant, score = wording.number(best["constant"]), wording.number(best["score"])
@@ -49,7 +51,7 @@ def report(run: Run | PathArgument, out: PathArgument | None = None) -> Path:
             distributions = [charts.distribution(run, name) for name in names]
     page = render(
         "run.html",
-        title=run.record["predictor"],
+        title=run.record.predictor,
         run=run,
         facts=lines,
         scores=scores,

@@ -9,15 +9,16 @@ import numpy as np
 import polars as pl
 
 from tickgate import wording
-from tickgate.analysis.runs import Run
-from tickgate.arguments import PathArgument, resolve_task
-from tickgate_gateway import run_folder
-from tickgate_gateway.data.columns import as_numbers, listed, require_columns
+from tickgate.results.run import Run
+from tickgate.running.tasks import find_task
+from tickgate_core import record as run_folder
+from tickgate_core.errors import DataError, UsageError, listed, printable
+from tickgate_core.metrics.catalog import Baseline, Metric, cost_kappa, find_metric
+from tickgate_core.metrics.formulas import Array
+from tickgate_core.paths import PathArgument
+from tickgate_core.task import Task
+from tickgate_gateway.data.columns import as_numbers, require_columns
 from tickgate_gateway.data.files import read_file, with_names
-from tickgate_gateway.metrics.catalog import Baseline, Metric, cost_kappa, find_metric
-from tickgate_gateway.metrics.formulas import Array
-from tickgate_protos.errors import DataError, UsageError, printable
-from tickgate_protos.task import Task
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def score(
     task: Task | PathArgument | None = None,
 ) -> Score:
     """Match rows by id and score them. Columns not named are the task's, or else the only ones left."""
-    task = resolve_task(task or _task_of_run(solution))
+    task = find_task(task or _task_of_run(solution))
     measure = _read_costs(Path(costs), metric) if costs else find_metric(metric or task.metric)
     names = [*filter(None, (id, target, weight)), *task.solution_columns, "id"]
     guess, truth = _open(submission, "the submission", names), _open(solution, "the solution", names)
@@ -150,7 +151,7 @@ def _only_target(task: Task, offered: list[str], labels: list[str], truth: _File
         if len(candidates) == 1:
             return candidates[0]
     raise UsageError(
-        f"{truth.name} has the columns {listed(truth.rows.columns, 8)}. Name the labels with --target."
+        f"{truth.name} has the columns {listed(truth.rows.columns, 8)}. Name the labels with `target=`."
     )
 
 

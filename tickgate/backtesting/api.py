@@ -12,29 +12,26 @@ import polars as pl
 from tqdm import tqdm
 
 from tickgate.analysis.comparing import rank
-from tickgate.analysis.runs import Run
-from tickgate.arguments import (
-    PathArgument,
-    as_flags,
-    input_folder,
-    require_at_least,
-    resolve_task,
-    short_name,
-)
 from tickgate.backtesting.executors import on_dask, on_this_machine
 from tickgate.backtesting.fingerprints import predictor_files, stamps
 from tickgate.backtesting.jobs import LOG, Job
 from tickgate.backtesting.results import Backtest, FoldRun
 from tickgate.backtesting.store import Slot
-from tickgate.running.processes import private_folder
-from tickgate_gateway import run_folder
+from tickgate.hosts.cleanup import private_folder
+from tickgate.hosts.options import StageOptions
+from tickgate.results.run import Run
+from tickgate.running.folders import short_name
+from tickgate.running.tasks import find_task
+from tickgate.wording import as_flags
+from tickgate_core import record as run_folder
+from tickgate_core.calendar import Span
+from tickgate_core.errors import DataError, ErrorKind, PredictorError, UsageError, require_at_least
+from tickgate_core.metrics.catalog import find_metric
+from tickgate_core.paths import PathArgument
+from tickgate_core.task import Task
 from tickgate_gateway.data.files import list_files
 from tickgate_gateway.data.layout import find_layout
 from tickgate_gateway.data.opening import open_source
-from tickgate_gateway.data.source import Span
-from tickgate_gateway.metrics.catalog import find_metric
-from tickgate_protos.errors import DataError, PredictorError, UsageError
-from tickgate_protos.task import Task
 from tickgate_server.loading.spec import Spec
 
 
@@ -65,7 +62,7 @@ def backtest(
         1, predictors=len(names), folds=folds, fold_days=fold_days, workers=1 if workers is None else workers
     )
     require_at_least(0, gap_days=gap_days, warmup_days=warmup_days)
-    settings = resolve_task(task, **limits)
+    settings = find_task(task).limited(limits)
     paths = {"data": data, "kaggle_input": kaggle_input, "task": task}
     options = {key: os.path.abspath(path) for key, path in paths.items() if path}
     flags = as_flags(**options, **limits, gap_days=gap_days, warmup_days=warmup_days)
@@ -74,7 +71,9 @@ def backtest(
         file for path in (layout.rows, layout.lags, layout.solution) if path for file in list_files(path)
     ]
     shared = {"tickgate": version("tickgate"), "task": settings.to_dict(), "data": stamps(data_files)}
-    sources = {name: predictor_files(name, input_folder(kaggle_input)) for name in names}
+    sources = {
+        name: predictor_files(name, StageOptions.of(kaggle_input=kaggle_input).kaggle_input) for name in names
+    }
     ranges = dict(_folds(data, settings, folds, fold_days, warmup_days))
 
     slots = []
@@ -133,5 +132,8 @@ def _fold_run(slot: Slot) -> FoldRun:
         score, error = run.score, run.error
     else:
         log = (slot.folder / LOG).read_text(encoding="utf-8", errors="replace")
-        score, error = None, PredictorError(f"the run did not start: {log[-2000:]}", "startup").to_dict()
+        score, error = (
+            None,
+            PredictorError(f"the run did not start: {log[-2000:]}", ErrorKind.STARTUP).record(),
+        )
     return FoldRun(slot.predictor, slot.fold, str(slot.folder), score, error, slot.reused, slot.replaced)

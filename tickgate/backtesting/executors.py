@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 
 from tickgate.backtesting.jobs import LOG, Job, run_job
-from tickgate_protos.errors import UsageError
+from tickgate_core.errors import UsageError
 
 Finished = Generator[tuple[int, dict[str, bytes]], None, None]
 _CONNECT_SECONDS = 10

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tickgate_protos.errors import PredictorError
+from tickgate_core.errors import PredictorError
+from tickgate_server.kaggle.paths import is_users_file
 from tickgate_server.loading import notebook
-from tickgate_server.loading.kaggle_paths import is_users_file
 from tickgate_server.loading.spec import Spec
 
 

@@ -6,7 +6,7 @@ import sys
 import threading
 from dataclasses import dataclass
 
-from tickgate.running.processes import guarded, private_folder
+from tickgate.hosts.cleanup import guarded, private_folder
 
 LOG = "output.log"
 _LOG_BYTES = 1 << 20

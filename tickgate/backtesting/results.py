@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from tickgate import wording
 from tickgate.analysis.comparing import HEADINGS, Comparison
+from tickgate_core.errors import ErrorRecord, printable
 from tickgate_gateway.output import write_json, write_text
-from tickgate_protos.errors import printable
 
 RECORD, PAGE = "backtest.json", "backtest.html"
 FORMAT_VERSION = 1
@@ -21,7 +22,7 @@ class FoldRun:
     fold: str  # its scored dates, FIRST:LAST
     folder: str
     score: float | None
-    error: dict[str, Any] | None
+    error: ErrorRecord | None
     reused: bool
     replaced: bool  # an earlier run stood here, but had failed or was out of date
 
@@ -47,8 +48,10 @@ class Backtest:
 
     def to_dict(self) -> dict[str, Any]:
         status = "failed" if self.failures else "ok"
-        return (
-            {"format_version": FORMAT_VERSION, "status": status} | asdict(self) | {"folder": str(self.folder)}
+        return dict(
+            {"format_version": FORMAT_VERSION, "status": status}
+            | msgspec.to_builtins(asdict(self), enc_hook=str)
+            | {"folder": str(self.folder)}
         )
 
     def save(self) -> None:
@@ -67,8 +70,8 @@ class Backtest:
         failures = {run.predictor: run for run in reversed(self.failures)}  # each predictor's first
         lines = [
             f"{run.predictor} failed on {run.fold}"
-            + (f" at {run.error['batch']}" if run.error["batch"] else "")
-            + f": {run.error['message']}\n"
+            + (f" at {run.error.batch}" if run.error.batch else "")
+            + f": {run.error.message}\n"
             for run in failures.values()
             if run.error
         ]

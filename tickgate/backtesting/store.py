@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tickgate.analysis.runs import Run
 from tickgate.backtesting.fingerprints import stamps
 from tickgate.backtesting.jobs import Job
+from tickgate.results.run import Run
+from tickgate_core.errors import DataError, UsageError
 from tickgate_gateway.output import staged, write_json
-from tickgate_protos.errors import DataError, UsageError
 
 _INPUTS = "inputs.json"
 
@@ -36,7 +36,7 @@ class Slot:
         try:
             saved = json.loads((self.folder / _INPUTS).read_bytes())
             run = Run(self.folder)
-            whole = run.status == "ok" and run.scored.height == run.record["scored_rows"]
+            whole = run.status == "ok" and run.scored.height == run.record.scored_rows
         except (ValueError, DataError):
             return False
         return whole and saved["inputs"] == self.inputs and saved["files"] == stamps(saved["files"])

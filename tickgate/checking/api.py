@@ -4,16 +4,18 @@ import os
 import shlex
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-from typing import Any
 
-from tickgate.analysis.runs import Run
-from tickgate.arguments import PathArgument, as_flags, new_folder, resolve_task
 from tickgate.checking import fallbacks
 from tickgate.checking.results import Check, Outcome
 from tickgate.checking.scenarios import FLOATS, INTEGERS, MOCK, ORDINARY, SCENARIOS, Scenario
 from tickgate.checking.trials import Trials, ordinary_days
-from tickgate.running.processes import private_folder
-from tickgate_protos.errors import PredictorError, UsageError
+from tickgate.hosts.cleanup import private_folder
+from tickgate.results.run import Run
+from tickgate.running.folders import new_folder
+from tickgate.wording import as_flags
+from tickgate_core.competitions import DEFAULT
+from tickgate_core.errors import ErrorKind, ErrorRecord, PredictorError, UsageError
+from tickgate_core.paths import PathArgument
 from tickgate_server.loading.spec import BUILT_IN, Spec
 
 SAMPLE_DAYS = 6
@@ -40,7 +42,7 @@ def check(
     chosen = [scenario for scenario in SCENARIOS if only in (None, scenario.name) or scenario is ORDINARY]
     if only not in (None, chosen[-1].name):
         raise UsageError(f"{only!r} is not a scenario. Choose from {', '.join(s.name for s in SCENARIOS)}.")
-    task = resolve_task(None, **limits)
+    task = DEFAULT.task.limited(limits)
     days_flag = None if sample_days == SAMPLE_DAYS else sample_days
     flags = as_flags(data=data, kaggle_input=kaggle_input, sample_days=days_flag, **limits)
     command = ["tickgate", "check", name, *flags]
@@ -65,12 +67,7 @@ class _Judge:
         # and the other scenarios go on with floats.
         self._floats = False
         error = self._run(ORDINARY).error
-        if (
-            error
-            and error["kind"] not in _LIMITS
-            and not self._run(FLOATS).error
-            and self._run(INTEGERS).error
-        ):
+        if error and error.kind not in _LIMITS and not self._run(FLOATS).error and self._run(INTEGERS).error:
             self._floats = True
         self._ordinary = self._run(ORDINARY)
 
@@ -111,7 +108,7 @@ class _Judge:
         mock = self._run(MOCK) if fallbacks.always_constant(self._ordinary) else None
         return fallbacks.mostly_constant(self._ordinary, mock if mock and not mock.error else None)
 
-    def _fallback(self, scenario: Scenario) -> dict[str, Any] | None:
+    def _fallback(self, scenario: Scenario) -> ErrorRecord | None:
         if scenario is ORDINARY:
             found = self._ordinary_fallback
         elif self._ordinary_fallback or scenario is MOCK:
@@ -119,4 +116,4 @@ class _Judge:
         else:
             run, data = self._trial(scenario, self._uses_floats(scenario))
             found = fallbacks.falls_back(run, self._ordinary, data)
-        return PredictorError(found, "constant_fallback").to_dict() if found else None
+        return PredictorError(found, ErrorKind.CONSTANT_FALLBACK).record() if found else None

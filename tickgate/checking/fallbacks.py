@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from tickgate.analysis.runs import Run
 from tickgate.checking.scenarios import TASK
+from tickgate.results.run import Run
 
 _ADVICE = "A bare `except`, or a check that returns zeros when a length is wrong, is the usual cause."
 
@@ -44,7 +44,7 @@ def falls_back(run: Run, ordinary: Run, data: pl.DataFrame) -> str | None:
     blank = pl.all_horizontal(
         pl.col(name).is_null() for name in TASK.features if data.schema[name] == pl.Float32
     )
-    informative = data.filter(~blank).select(date=pl.col(TASK.date), time=pl.col(TASK.time)).cast(pl.Int64)
+    informative = data.filter(~blank).select(date=pl.col(TASK.date), time=pl.col(TASK.keys[1])).cast(pl.Int64)
     batches = _batches(run).join(informative.unique(), on=["date", "time"]).join(usual, on="date")
     # A model that now and then gives every row one value must do it far more often to count.
     often = pl.col("fixed").mean().over("date") > 0.25 + 2 * pl.col("usual")

@@ -4,8 +4,10 @@ import textwrap
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tickgate.analysis.budget import Budget
-from tickgate_protos.errors import printable
+import msgspec
+
+from tickgate.results.budget import Budget
+from tickgate_core.errors import ErrorRecord, printable
 
 
 @dataclass(frozen=True)
@@ -13,15 +15,15 @@ class Outcome:
     scenario: str
     status: str  # "ok", "failed", or "skipped" because the ordinary days fail
     difference: str
-    error: dict[str, Any] | None = None
+    error: ErrorRecord | None = None
     reproduce: str | None = None
 
     def __str__(self) -> str:
         if not self.error:
             why = "not run: the ordinary days fail" if self.status == "skipped" else self.difference
             return f"{self.status:<7} {self.scenario:<20} {why}"
-        place = f"at {self.error['batch']}: " if self.error["batch"] else ""
-        details = textwrap.indent(f"{place}{self.error['message']}\nReproduce: {self.reproduce}", " " * 8)
+        place = f"at {self.error.batch}: " if self.error.batch else ""
+        details = textwrap.indent(f"{place}{self.error.message}\nReproduce: {self.reproduce}", " " * 8)
         return printable(f"FAILED  {self.scenario:<20} {self.difference}\n{details}")
 
 
@@ -40,7 +42,10 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         budget = self.budget.to_dict() if self.budget else None
-        return asdict(self) | {"status": "ok" if self.passed else "failed", "budget": budget}
+        return dict(msgspec.to_builtins(asdict(self))) | {
+            "status": "ok" if self.passed else "failed",
+            "budget": budget,
+        }
 
     def conclusion(self) -> str:
         lines = (

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tickgate_protos.task import INTEGER_FEATURES, JANE_STREET
+from tickgate_core.competitions import DEFAULT
 
-TASK = JANE_STREET
+TASK, INTEGER_FEATURES = DEFAULT.task, DEFAULT.integer_features
 Days = list[pl.DataFrame]  # the first is history: it gives the first lags, and `fit` sees it
 _DATE, _TIME, _SYMBOL = map(pl.col, TASK.keys)
 _MORNING = 12  # steps of the last day: enough to see what yesterday did to the predictor
@@ -63,7 +63,7 @@ def _without_lags(days: Days) -> Days:
 
 def _longer(day: pl.DataFrame) -> pl.DataFrame:
     extra = day.filter(_during(0.9, 1))
-    shifted = (_TIME + (_TIME.max() + 1 - _TIME.min())).cast(day.schema[TASK.time])
+    shifted = (_TIME + (_TIME.max() + 1 - _TIME.min())).cast(day.schema[TASK.keys[1]])
     return pl.concat([day, extra.with_columns(shifted)])
 
 

@@ -6,17 +6,20 @@ from pathlib import Path
 
 import polars as pl
 
-from tickgate.analysis.runs import Run
-from tickgate.arguments import PathArgument, require_at_least
-from tickgate.checking.scenarios import TASK, Days, Scenario
-from tickgate.running.api import launch
-from tickgate.synthetic import synthetic_day
+from tickgate.checking.scenarios import INTEGER_FEATURES, TASK, Days, Scenario
+from tickgate.results.run import Run
+from tickgate.running.launch import execute
+from tickgate.running.spec import RunSpec
+from tickgate.synthetic import synthetic_days
+from tickgate_core.calendar import Span
+from tickgate_core.competitions import DEFAULT
+from tickgate_core.errors import BaseTickgateError, DataError, PredictorError, require_at_least
+from tickgate_core.paths import PathArgument
+from tickgate_core.task import Task
 from tickgate_gateway.data.opening import Data, open_source
-from tickgate_gateway.data.source import Day, Source, Span
+from tickgate_gateway.data.source import Day, Source
 from tickgate_gateway.data.table import Table
 from tickgate_gateway.data.train import TrainSource
-from tickgate_protos.errors import DataError, PredictorError, TickgateError
-from tickgate_protos.task import INTEGER_FEATURES, Task
 
 MIN_SAMPLE_DAYS = 3
 
@@ -25,7 +28,7 @@ def ordinary_days(data: Data | None, count: int, scratch: Path) -> Days:
     """A day of history and `count` more: synthetic, or the last of the user's."""
     require_at_least(MIN_SAMPLE_DAYS, sample_days=count)
     if data is None:
-        return [synthetic_day(date, steady=True) for date in range(count + 1)]
+        return [synthetic_days(DEFAULT, [date], steady=True) for date in range(count + 1)]
     source = open_source(data, TASK, Span(most=count + 1), scratch)
     if not isinstance(source, TrainSource) or len(source.dates) <= MIN_SAMPLE_DAYS:
         raise DataError(
@@ -55,19 +58,20 @@ class Trials:
         """The run, failed or not, and the data that it was given."""
         data = pl.DataFrame()
 
-        def open_data(scratch: Path) -> Source:
+        def open_data(task: Task, scratch: Path) -> Source:
             nonlocal data  # built while the predictor's process starts
             data = pl.concat(scenario.build(self.days))
             table = Table(data, TASK.date, TASK.train_columns, scratch)
             span = Span(first=table.dates[1], warmup=scenario.warmup_days)
-            return (_FloatFeatures if floats else TrainSource)(table, self.task, span)
+            return (_FloatFeatures if floats else TrainSource)(table, task, span)
 
         out = self.folder / (scenario.name + ("-floats" if floats else ""))
         try:
-            run = launch(self.predictor, open_data, out, fit=True, kaggle_input=self.kaggle_input, quiet=True)
+            spec = RunSpec.of(self.predictor, task=self.task, out=out, kaggle_input=self.kaggle_input)
+            run = execute(replace(spec, data=open_data, quiet=True, progress=False))
         except PredictorError as error:
             run = error.run
-        except TickgateError as error:
+        except BaseTickgateError as error:
             error.run = None  # its folder is about to go
             raise
         return run, data

@@ -2,19 +2,13 @@
 
 import click
 
-from tickgate.cli import analysis, data, replays
+from tickgate.cli import analysis, backtest, check, data, run, score, serve
 
 COMMANDS = [
-    replays.run,
-    replays.check,
-    replays.serve,
-    replays.backtest,
-    analysis.report,
-    analysis.compare,
-    analysis.calibrate,
-    analysis.score,
-    data.synth,
-    data.export,
+    command
+    for module in (run, check, serve, backtest, analysis, score, data)
+    for command in vars(module).values()
+    if isinstance(command, click.Command)
 ]
 
 

@@ -1,4 +1,4 @@
-"""Commands that read runs and submissions."""
+"""Commands that read runs."""
 
 from typing import Any
 
@@ -33,24 +33,3 @@ def compare(runs: tuple[str, ...]) -> Any:
 def calibrate(**arguments: Any) -> Any:
     """Fit a correction on earlier days, and test it on later ones."""
     return tickgate.calibrate(**arguments)
-
-
-@shared.command
-@click.argument("submission")
-@click.argument("solution")
-@click.option(
-    "--metric",
-    metavar="NAME",
-    help="r2 (the default), mse, rmse, mae, mspe, mape, msle, rmsle, "
-    "accuracy, logloss, brier, auc, kappa, lwk, qwk.",
-)
-@click.option("--id", metavar="COLUMN", help="[default: row_id, id, or the submission's first column]")
-@click.option("--target", metavar="COLUMN", help="[default: the column that both files have]")
-@click.option("--weight", metavar="COLUMN", help="[default: weight, if the solution has it]")
-@click.option(
-    "--costs", metavar="FILE", help="A cost matrix for kappa, as CSV with the classes as its header."
-)
-@shared.task
-def score(**arguments: Any) -> Any:
-    """Score a submission against a solution, beside the best constant."""
-    return tickgate.score(**arguments)

@@ -6,17 +6,17 @@ import click
 
 import tickgate
 from tickgate.cli import shared
-from tickgate_protos.task import STEPS_PER_DAY, SYMBOLS
 
 
 @shared.command
 @click.argument("folder", metavar="DIR")
 @click.option("--days", type=int, default=10, show_default=True)
 @click.option("--seed", type=int, default=0, show_default=True)
-@click.option("--steps", type=int, default=STEPS_PER_DAY, show_default=True, help="Batches a day.")
-@click.option("--symbols", type=int, default=SYMBOLS, show_default=True, help="Rows in a full batch.")
+@click.option("--steps", type=int, help="Batches a day. [default: as in the real data]")
+@click.option("--symbols", type=int, help="Rows in a full batch. [default: as in the real data]")
+@shared.task
 def synth(**arguments: Any) -> Any:
-    """Write seeded synthetic data to DIR/train.parquet."""
+    """Write seeded synthetic data to DIR, as a competition's train."""
     path = tickgate.synth(**arguments)
     return shared.Printed(f"Wrote {path}", path=str(path))
 

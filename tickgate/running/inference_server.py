@@ -5,16 +5,16 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from tickgate.arguments import PathArgument
 from tickgate.running.api import run
+from tickgate_core.competitions import DEFAULT
+from tickgate_core.paths import PathArgument
 from tickgate_protos.wire import KAGGLE_PORT
+from tickgate_server.kaggle.package import HostedServer
 from tickgate_server.loading.callables import as_predictor
-from tickgate_server.loading.kaggle_package import HostedServer
-from tickgate_server.loading.kaggle_paths import COMPETITION_FOLDERS
 from tickgate_server.service import Server
 
 if TYPE_CHECKING:
-    from tickgate.analysis.runs import Run
+    from tickgate.results.run import Run
 
 _serving: dict[str, Server] = {}
 
@@ -42,7 +42,7 @@ class InferenceServer(HostedServer):
             return cast("Run", super().run_local_gateway(data_paths))
         from tickgate_gateway.output import write_frame
 
-        folders = [Path("/kaggle/input", name) for name in COMPETITION_FOLDERS]
+        folders = [Path("/kaggle/input", name) for name in DEFAULT.slugs]
         folder = next(filter(Path.exists, folders), folders[0])
         result = run(
             self.predict, data_paths or (folder / "test.parquet", folder / "lags.parquet"), **options

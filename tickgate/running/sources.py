@@ -2,21 +2,23 @@
 
 from pathlib import Path
 
-import polars as pl
+from tickgate.running.spec import RunSpec
+from tickgate.synthetic import synthetic_days
+from tickgate_core.competitions import competition_of
+from tickgate_core.errors import UsageError
+from tickgate_gateway.data.opening import open_source
+from tickgate_gateway.data.source import Source
 
-from tickgate_gateway.data.opening import Data, open_source
-from tickgate_gateway.data.source import Source, Span
-from tickgate_protos.task import Task
 
-_SYNTHETIC_DAYS = 5
-
-
-def open_or_synthesise(data: Data | None, task: Task, span: Span, scratch: Path) -> Source:
-    if data is not None:
-        return open_source(data, task, span, scratch)
-    from tickgate.synthetic import synthetic_day
-
-    source = open_source(pl.concat(map(synthetic_day, range(_SYNTHETIC_DAYS))), task, span, scratch)
+def open_data(spec: RunSpec, scratch: Path) -> Source:
+    if callable(spec.data):
+        return spec.data(spec.task, scratch)
+    if spec.data is not None:
+        return open_source(spec.data, spec.task, spec.span, scratch)
+    if not (competition := competition_of(spec.task)):
+        raise UsageError("There is synthetic data only for the competitions. Pass `data=` with `task=`.")
+    rows = synthetic_days(competition, range(competition.synthetic_days))
+    source = open_source(rows, spec.task, spec.span, scratch)
     source.table.name = "synthetic data"
-    source.notes.append("The data is synthetic, so the score says nothing about real markets. See --data.")
+    source.notes.append("The data is synthetic, so the score says nothing about real markets. See `data=`.")
     return source

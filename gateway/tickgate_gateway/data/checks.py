@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from tickgate_core.errors import DataError
+from tickgate_core.task import Task
 from tickgate_gateway.data.table import Table
-from tickgate_protos.errors import DataError
-from tickgate_protos.task import Task
 from tickgate_protos.wire import MAX_BATCH_ROWS
 
 # Lags that equal the day's labels are a leak if chance would explain it less often than this.

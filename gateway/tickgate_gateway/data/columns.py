@@ -5,19 +5,14 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from tickgate_core.errors import DataError, listed
 from tickgate_gateway.data.files import reading
-from tickgate_protos.errors import DataError
 
 
 class Part(Protocol):
     source: str
     frame: pl.LazyFrame
     schema: pl.Schema
-
-
-def listed(names: Sequence[Any], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more
 
 
 def require_columns(present: Collection[str], needed: Sequence[str], source: object) -> None:

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
-from tickgate_protos.errors import DataError
+from tickgate_core.errors import DataError
 
 _SAMPLE_BYTES = 1 << 20
 _HEADER_WITHIN_LINES = 50

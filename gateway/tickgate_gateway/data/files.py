@@ -10,7 +10,7 @@ from typing import TypeVar
 import polars as pl
 import pyarrow as pa
 
-from tickgate_protos.errors import DataError
+from tickgate_core.errors import DataError
 
 CHUNK_ROWS = 200_000
 _FORMATS = {

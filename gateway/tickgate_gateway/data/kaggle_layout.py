@@ -5,13 +5,14 @@ from pathlib import Path
 
 import polars as pl
 
+from tickgate_core.calendar import Span
+from tickgate_core.errors import DataError, listed
+from tickgate_core.task import Task
 from tickgate_gateway.data import checks, files
-from tickgate_gateway.data.columns import as_numbers, listed, polars_types, require_columns
+from tickgate_gateway.data.columns import as_numbers, polars_types, require_columns
 from tickgate_gateway.data.layout import Layout
-from tickgate_gateway.data.source import Source, Span, in_order
+from tickgate_gateway.data.source import Source, in_order
 from tickgate_gateway.data.table import THREADS, Table
-from tickgate_protos.errors import DataError
-from tickgate_protos.task import Task
 
 
 class KaggleSource(Source):
@@ -123,7 +124,9 @@ class KaggleSource(Source):
         return rows.with_columns(pl.lit(None, self._lag_table.types[lag]).alias(task.target))
 
     def _rows(self, date: int) -> pl.DataFrame:
-        rows = in_order(self.table.read([date], list(self.table.types)), [self.task.time, self.task.id])
+        rows = in_order(
+            self.table.read([date], list(self.table.types)), [self.task.batch_keys[-1], self.task.id]
+        )
         return self._with_labels(self._with_scored(rows), date)
 
     def _lags(self, date: int) -> pl.DataFrame:

@@ -2,13 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 
+from tickgate_core.errors import DataError
+from tickgate_core.paths import PathArgument
 from tickgate_gateway.data.files import format_of
-from tickgate_protos.errors import DataError
-
-PathArgument = str | PathLike[str]
 
 
 @dataclass
@@ -26,7 +24,7 @@ def find_layout(data: PathArgument | tuple[PathArgument, PathArgument]) -> Layou
     path = Path(data).expanduser()
     train, test_entry = _entry(path, "train"), _entry(path, "test")
     if train and test_entry:
-        note = f"{path} holds train and test; train was used. For the other, pass --data {test_entry}"
+        note = f"{path} holds train and test; train was used. For the other, pass `data='{test_entry}'`"
         return Layout(train, notes=[note])
     path = train or test_entry or path
     if _stem(path) != "test":

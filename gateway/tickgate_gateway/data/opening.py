@@ -5,13 +5,15 @@ from pathlib import Path
 
 import polars as pl
 
+from tickgate_core.calendar import Span
+from tickgate_core.errors import DataError
+from tickgate_core.paths import PathArgument
+from tickgate_core.task import Task
 from tickgate_gateway.data.kaggle_layout import KaggleSource
-from tickgate_gateway.data.layout import PathArgument, find_layout
-from tickgate_gateway.data.source import Source, Span
+from tickgate_gateway.data.layout import find_layout
+from tickgate_gateway.data.source import Source
 from tickgate_gateway.data.table import Table
 from tickgate_gateway.data.train import TrainSource
-from tickgate_protos.errors import DataError
-from tickgate_protos.task import Task
 
 Data = PathArgument | tuple[PathArgument, PathArgument] | pl.DataFrame
 

@@ -9,24 +9,14 @@ from typing import Any
 
 import polars as pl
 
+from tickgate_core.calendar import Calendar, Span
+from tickgate_core.errors import DataError, UsageError
+from tickgate_core.task import Task
 from tickgate_gateway.data import checks
 from tickgate_gateway.data.columns import polars_types
 from tickgate_gateway.data.table import Table
-from tickgate_protos.errors import DataError, UsageError
-from tickgate_protos.task import Task
 
 _CHECK_ROWS = 400_000
-
-
-@dataclass(frozen=True)
-class Span:
-    """Which days to replay, inclusive and in the data's own dates."""
-
-    first: int | None = None
-    last: int | None = None
-    warmup: int = 0  # days at the start that go unscored
-    gap: int = 0  # days before the start that `fit` does not see
-    most: int | None = None  # keep only this many days, from the end
 
 
 @dataclass
@@ -40,7 +30,7 @@ class Day:
     @cached_property
     def bounds(self) -> list[int]:
         """Batch `i` is the rows from `bounds[i]` up to `bounds[i + 1]`."""
-        return [0, *accumulate(self.test[self.task.time].rle().struct.unnest().to_series())]
+        return [0, *accumulate(self.test[self.task.batch_keys[-1]].rle().struct.unnest().to_series())]
 
     @cached_property
     def batches(self) -> int:
@@ -56,11 +46,8 @@ class Source(ABC):
     def __init__(self, table: Table, task: Task, span: Span) -> None:
         self.table, self.task, self.span = table, task, span
         self.notes: list[str] = []
-        self.dates = [
-            date
-            for date in table.dates
-            if (span.first is None or date >= span.first) and (span.last is None or date <= span.last)
-        ][-(span.most or 0) :]
+        self.calendar = Calendar(table.dates)
+        self.dates: list[Any] = self.calendar.between(span.first, span.last)[-(span.most or 0) :]
         if not table.dates:
             raise DataError(f"{table.name} has no rows.")
         if not self.dates:
@@ -90,9 +77,10 @@ class Source(ABC):
             lags = self._lags(date).with_columns(today).select(*task.keys, *task.lag_names.values())
             yield Day(task, date, test, lags, rows.select(task.solution_columns))
 
-    def history(self) -> pl.LazyFrame | None:
-        """The days that `fit` may learn from, if this kind of data has any."""
-        return None
+    def history(self) -> pl.LazyFrame:
+        """The days that `fit` may learn from. Test files have none."""
+        types = polars_types(self.task.types) | self.table.types
+        return pl.LazyFrame(schema={name: types.get(name, pl.Float64) for name in self.task.train_columns})
 
     @abstractmethod
     def _rows(self, date: int) -> pl.DataFrame:
@@ -113,7 +101,9 @@ class Source(ABC):
                 wanted.setdefault(name, pl.Float64)
         # Jane Street's symbols are numbers; another task's may be names.
         numbered = [key for key in task.keys[2:] if wanted.get(key, pl.String).is_integer()]
-        table.settle(columns, wanted | (types or {}), whole=[task.id, task.date, task.time, *numbered])
+        table.settle(
+            columns, wanted | (types or {}), whole=[task.id, task.date, task.batch_keys[-1], *numbered]
+        )
 
     def _with_scored(self, rows: pl.DataFrame) -> pl.DataFrame:
         task = self.task

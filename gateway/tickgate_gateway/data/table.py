@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
+from tickgate_core.errors import DataError, listed
 from tickgate_gateway.data import files
-from tickgate_gateway.data.columns import converted, listed, require_columns, settle_type, without_nans
-from tickgate_protos.errors import DataError
+from tickgate_gateway.data.columns import converted, require_columns, settle_type, without_nans
 
 THREADS = 2  # many small reads spend their time waiting, but each thread holds a chunk in memory
 _INDEX_ROWS = 2_000_000

@@ -2,10 +2,11 @@
 
 import polars as pl
 
+from tickgate_core.calendar import Span
+from tickgate_core.task import Task
 from tickgate_gateway.data import checks
-from tickgate_gateway.data.source import Source, Span, in_order
+from tickgate_gateway.data.source import Source, in_order
 from tickgate_gateway.data.table import Table
-from tickgate_protos.task import Task
 
 
 class TrainSource(Source):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tickgate_protos.errors import PredictorError
+from tickgate_core.errors import ErrorKind, PredictorError
 from tickgate_server.handler import Predictor
 
 
@@ -15,10 +15,14 @@ def as_predictor(target: Any, module: object = None, *, submission: bool = False
         target = target()
     predict = target if callable(target) else getattr(target, "predict", None)
     if not callable(predict):
-        raise PredictorError(f"the predictor must be callable, but is a {type(target).__name__}.", "startup")
+        raise PredictorError(
+            f"the predictor must be callable, but is a {type(target).__name__}.", ErrorKind.STARTUP
+        )
     if not _accepts(predict, 2):
         found = f"{getattr(predict, '__name__', 'it')}{inspect.signature(predict)}"
-        raise PredictorError(f"expected a predictor that takes (test, lags), but found {found}.", "startup")
+        raise PredictorError(
+            f"expected a predictor that takes (test, lags), but found {found}.", ErrorKind.STARTUP
+        )
 
     owners = [target, getattr(predict, "__self__", None)]
     if inspect.isfunction(predict) and module is not None:

@@ -13,13 +13,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tickgate_protos.errors import PredictorError, TickgateError
+from tickgate_core.errors import ErrorKind, PredictorError, TickgateError
 from tickgate_protos.wire import KAGGLE_ENDPOINT
 from tickgate_server.baselines import BASELINES
 from tickgate_server.handler import Predictor
-from tickgate_server.loading import kaggle_package, notebook
+from tickgate_server.kaggle import package as kaggle_package
+from tickgate_server.kaggle.paths import KagglePaths
+from tickgate_server.loading import notebook
 from tickgate_server.loading.callables import as_predictor
-from tickgate_server.loading.kaggle_paths import KagglePaths
 from tickgate_server.loading.spec import Spec
 from tickgate_server.tracebacks import format_error
 
@@ -44,13 +45,13 @@ class Loader:
             raise
         except BaseException as error:
             if not self._served:
-                raise PredictorError(self._explain(spec, error), "startup") from None
+                raise PredictorError(self._explain(spec, error), ErrorKind.STARTUP) from None
 
     def _explain(self, spec: Spec, error: BaseException) -> str:
         verb = "exited without serving" if isinstance(error, SystemExit) else "failed to load"
         text = format_error(error).replace(str(self._scratch), "")
         if "/kaggle/input" in text and not self._kaggle_input:
-            text += "To give it a folder that stands for /kaggle/input, pass --kaggle-input DIR."
+            text += "To give it a folder that stands for /kaggle/input, pass `kaggle_input=DIR`."
         return f"{spec.source} {verb}:\n{text}"
 
     def _load_and_serve(self, spec: Spec) -> None:
@@ -73,12 +74,12 @@ class Loader:
                 f"{spec.source} ended without serving. Call JSInferenceServer(predict).serve() when "
                 f"KAGGLE_IS_COMPETITION_RERUN is set, or name the function to serve: {spec.source}:NAME. "
                 "A plain file needs only a function called predict.",
-                "startup",
+                ErrorKind.STARTUP,
             )
         try:
             target = attrgetter(spec.name or "predict")(module)
         except AttributeError:
-            raise PredictorError(f"{spec.source} defines no {spec.name!r}.", "startup") from None
+            raise PredictorError(f"{spec.source} defines no {spec.name!r}.", ErrorKind.STARTUP) from None
         return self._serve(as_predictor(target, module))
 
     def _serve_submission(self, predict: Any) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tickgate_protos.errors import PredictorError, printable
+from tickgate_core.errors import ErrorKind, PredictorError, printable
 
 _MAGIC_LINE = re.compile(r"(?P<indent>\s*)(?P<assign>[\w, ]+=\s*)?(?P<magic>[!%].*|(pip|conda|ls|cd) .*)")
 _HELP_LINE = re.compile(r"(?P<indent>\s*)(\?+[\w.]+|[\w.]+\?+)\s*")
@@ -26,7 +26,7 @@ def read_cells(path: Path) -> Iterator[tuple[str, str]]:
         cells = json.loads(path.read_bytes())["cells"]
         sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     except (ValueError, KeyError, TypeError) as error:
-        raise PredictorError(f"{path} is not a Jupyter notebook: {error!r}", "startup") from None
+        raise PredictorError(f"{path} is not a Jupyter notebook: {error!r}", ErrorKind.STARTUP) from None
     for number, source in enumerate(sources, 1):
         yield f"{path} [cell {number}]", textwrap.dedent(source)  # IPython allows an indented cell
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tickgate_protos.errors import UsageError
+from tickgate_core.errors import UsageError
 
 BUILT_IN = re.compile(r"zero|(constant|noise|ridge)(:[-+]?[\d.]+(e[-+]?\d+)?)?")
 _FILE = re.compile(r"(?P<source>.+\.(py|ipynb))(:(?P<name>[\w.]+))?", re.IGNORECASE)

@@ -1,0 +1,1 @@
+"""What the gateway and the server share: the errors, the task, competitions, metrics and the run record."""

@@ -1,0 +1,18 @@
+"""What a predictor's process is told to serve."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tickgate_core.task import Task
+
+
+@dataclass(frozen=True)
+class Launch:
+    predictor: Any  # a name as the command line takes it, or the callable itself
+    task: Task
+    settings: dict[str, Any] = field(default_factory=dict)  # keywords for its class or function
+    kaggle_rules: bool = False  # a submission gets only what Kaggle would give it
+    kaggle_input: Path | None = None
+    pdb: bool = False
+    profile: bool = False

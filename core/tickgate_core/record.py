@@ -1,0 +1,98 @@
+"""The run folder's format: the names of its files, and the record in `run.json`."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from tickgate_core.calendar import Date
+from tickgate_core.errors import DataError, ErrorRecord
+from tickgate_core.task import Task
+
+FORMAT_VERSION = 2
+RECORD = "run.json"
+KAGGLE_RESULT = "result.json"
+FAILED_BATCH = "failed_batch"
+WORKING = "working"  # what the predictor wrote
+TABLES = ("submission", "solution", "batches")
+
+
+def table_name(table: str, *, whole: bool) -> str:
+    return f"{table}.parquet" if whole else f"{table}.partial.parquet"
+
+
+class Latency(msgspec.Struct, frozen=True):
+    """Seconds a batch. All but `first` leave out the run's first batch."""
+
+    p50: float
+    p90: float
+    p99: float
+    first: float
+    max: float
+    slowest_date: Date
+    slowest_time: int | str
+
+
+class DayRecord(msgspec.Struct, frozen=True):
+    date: Date
+    rows: int
+    batches: int
+    scored_rows: int
+    clipped: int
+    seconds: float
+    memory_bytes: int | None
+
+
+class Stretch(msgspec.Struct, frozen=True):
+    """The days that one worker replayed. Its predictions count from `first`."""
+
+    start: Date
+    first: Date
+    last: Date
+
+
+class Record(msgspec.Struct, kw_only=True):
+    """What was run, and what came of it. A field that is added needs a default, so that old folders open."""
+
+    format_version: int = FORMAT_VERSION
+    status: Literal["ok", "failed"] = "failed"
+    score: float | None = None
+    no_score: str | None = None
+    error: ErrorRecord | None = None
+    metric: str
+    truth: str | None
+    rows: int = 0
+    batches: int = 0
+    scored_rows: int = 0
+    unlabelled_rows: int = 0
+    clipped: int = 0
+    predictor: str
+    settings: dict[str, Any] = {}
+    data: str
+    lockstep: bool
+    stage: str | None = None  # how the predictor's files were laid out
+    split: list[Stretch] = []
+    notes: list[str] = []
+    kaggle_rejects: list[str] = []
+    seconds: float = 0.0
+    startup_seconds: float = 0.0
+    latency: Latency | None = None
+    constant_batches: int = 0
+    days: list[DayRecord] = []
+    task: Task
+
+    def to_dict(self) -> dict[str, Any]:
+        document: dict[str, Any] = msgspec.to_builtins(
+            msgspec.structs.asdict(self) | {"task": self.task.to_dict()}, enc_hook=repr
+        )
+        return document
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        try:
+            document = msgspec.json.decode((folder / RECORD).read_bytes(), type=dict[str, Any])
+            if document["format_version"] > FORMAT_VERSION:
+                raise DataError(f"{folder} was written by a later tickgate. Upgrade tickgate to open it.")
+            return msgspec.convert(document | {"task": Task.from_dict(document["task"])}, cls)
+        except (OSError, KeyError, TypeError, msgspec.MsgspecError) as error:
+            raise DataError(f"{folder} is not a run folder: {error!r}") from error

@@ -1,0 +1,247 @@
+"""The description of a task: its columns, when labels arrive, how `predict` is called, and its limits."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, asdict, dataclass, field, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from tickgate_core.errors import UsageError
+
+if TYPE_CHECKING:
+    from tickgate_core.metrics.catalog import Metric
+
+TYPES = ("Int8", "Int16", "Int32", "Int64", "Float32", "Float64", "Boolean", "String")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a run may take. `None` is no limit.
+
+    Args:
+        timeout: Seconds for each batch but the first.
+        startup_timeout: Seconds to start serving.
+        total_timeout: Seconds for the whole run.
+        memory_gb: Containers enforce it; elsewhere, projections are judged by it.
+        horizon_days: The length of the run that time and memory are projected to.
+        unscored_days: How many of those days, from the start, go unscored.
+    """
+
+    timeout: float | None = None
+    startup_timeout: float | None = None
+    total_timeout: float | None = None
+    memory_gb: float | None = None
+    horizon_days: int | None = None
+    unscored_days: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if value == math.inf:
+                object.__setattr__(self, name, None)
+            elif value is not None and not (value > 0 or (value == 0 and name == "unscored_days")):
+                raise UsageError(f"`{name}=` must be above 0, not {value}.")
+
+
+@dataclass(frozen=True)
+class Calling:
+    """How `predict` is called and how it answers. The defaults are `predict(test, lags) -> frame`."""
+
+    # Labels come in one frame, in a frame for each delay, or as more columns of test.
+    lags: Literal["frame", "frames", "columns"] = "frame"
+    lag_name: str = "{name}_lag_{delay}"
+    label_date: str | None = None  # a column of the lags that holds their own day
+    # A frame with the id and the prediction, one number, or one row with a column for each label.
+    reply: Literal["rows", "number", "columns"] = "rows"
+    prediction: str | None = None  # its column, if not named after the target
+    allowed: tuple[float, float] | None = None  # a prediction outside it is refused
+    scored_last: bool = False  # the scored flag follows the features
+    all_features: bool = False  # every column of the data that has no other role is a feature
+
+
+@dataclass(frozen=True)
+class Task:
+    """A forecasting task. It checks itself, however it is made.
+
+    Args:
+        date: The column of days: whole numbers, dates, or timestamps, which give the batch as well.
+        time: The column that orders a day's batches. Without it, each value of `date` is one batch.
+        target: The label that is predicted.
+        features: The columns that a predictor is sent.
+        symbol: The column that tells a batch's rows apart.
+        weight: The column of each row's weight in the score.
+        id: The column of row ids. They are counted from 0 if the data lacks it.
+        scored: The column that says whether a row counts. All do if the data lacks it.
+        labels: The columns that are sent late, as lags. The target always is.
+        clip: The range that predictions are clipped to.
+        metric: A metric or its name, "FILE.py:FUNCTION", or a function of the frame that `Run.scored` gives.
+        renumber: Count dates and ids from 0, whatever the data calls them.
+        types: The polars type of some columns, by name.
+        limits: Time and memory limits.
+        delay: How many days after their own the labels arrive, for all or by label. Left out, it is 1.
+        rate: The label that holds the risk-free rate, for a metric that needs one.
+        calling: How `predict` is called, for a competition that does it another way.
+        competition: The name of the competition that this task is, or is made from.
+    """
+
+    date: str
+    time: str | None = None
+    target: str = ""
+    features: tuple[str, ...] = ()
+    symbol: str | None = None
+    weight: str | None = None
+    id: str = "row_id"
+    scored: str = "is_scored"
+    labels: tuple[str, ...] = ()
+    clip: tuple[float, float] | None = None
+    metric: Any = "mse"
+    renumber: bool = False
+    types: dict[str, str] = field(default_factory=dict)
+    limits: Limits = Limits()
+    delay: int | dict[str, int] | None = None
+    rate: str | None = None
+    calling: Calling = Calling()
+    competition: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("features", "labels"):
+            if isinstance(getattr(self, name), str):
+                raise UsageError(f"A task's {name} must be a list of names, not one name.")
+        own = [] if self.calling.reply == "columns" else [self.target, *filter(None, [self.rate])]
+        labels = (*self.labels, *(name for name in own if name not in self.labels))
+        vars(self).update(features=tuple(self.features), labels=labels, clip=self.clip and tuple(self.clip))
+        self._check()
+        if missing := [role for role in self.measure.inputs if not self._supplies(role)]:
+            raise UsageError(f"The metric {self.measure.name} needs a task with a {missing[0]} column.")
+
+    def _check(self) -> None:
+        if not self.target:
+            raise UsageError("A task needs a target.")
+        columns = [*self.present_columns, *self.labels, *(set(self.lag_names.values()) - set(self.labels))]
+        name, roles = Counter(name.lower() for name in columns).most_common(1)[0]
+        if roles > 1:
+            raise UsageError(f"The column {name!r} has two roles. A label as a feature would leak.")
+        if self.clip is not None and not (len(self.clip) == 2 and self.clip[0] < self.clip[1]):
+            raise UsageError(f"clip must be [low, high], not {list(self.clip)}.")
+        if unknown := [name for name in self.types.values() if name not in TYPES]:
+            raise UsageError(f"{unknown[0]!r} is not a type. Choose from {', '.join(TYPES)}.")
+        if not all(type(delay) is int and delay >= 1 for delay in self.delays.values()):
+            raise UsageError(f"delay must be a whole number of days, at least 1, not {self.delay}.")
+
+    def _supplies(self, role: str) -> bool:
+        return bool(getattr(self, role)) or (role == "symbol" and self.calling.reply == "columns")
+
+    @cached_property
+    def measure(self) -> Metric:
+        """The metric itself."""
+        from tickgate_core.metrics.catalog import find_metric
+
+        return find_metric(self.metric)
+
+    @cached_property
+    def delays(self) -> dict[str, int]:
+        """Each label's delay."""
+        if not isinstance(self.delay, Mapping):
+            return dict.fromkeys(self.labels, 1 if self.delay is None else self.delay)
+        if odd := sorted(set(self.labels) ^ set(self.delay)):
+            raise UsageError(f"delay must name each label and nothing else, which is not so for {odd[0]!r}.")
+        return {label: self.delay[label] for label in self.labels}
+
+    @cached_property
+    def label_groups(self) -> dict[int, list[str]]:
+        """The labels that have each delay, the soonest first."""
+        groups: dict[int, list[str]] = {delay: [] for delay in sorted(set(self.delays.values()))}
+        for label, delay in self.delays.items():
+            groups[delay].append(label)
+        return groups
+
+    @cached_property
+    def lag_names(self) -> dict[str, str]:
+        return {name: self.calling.lag_name.format(name=name, delay=d) for name, d in self.delays.items()}
+
+    @property
+    def lag_frames(self) -> int:
+        """How many arguments `predict` takes after `test`."""
+        return {"frame": 1, "frames": len(self.label_groups), "columns": 0}[self.calling.lags]
+
+    @property
+    def batch_keys(self) -> list[str]:
+        return _named(self.date, self.time)
+
+    @property
+    def keys(self) -> list[str]:
+        return _named(self.date, self.time, self.symbol)
+
+    @property
+    def weights(self) -> list[str]:
+        """The weight column, as a list that is empty if there is none."""
+        return _named(self.weight)
+
+    @property
+    def targets(self) -> list[str]:
+        """The labels that are scored."""
+        return list(self.labels) if self.calling.reply == "columns" else [self.target]
+
+    @property
+    def predictions(self) -> list[str]:
+        """The submission's columns after the id, one for each target."""
+        return _named(self.calling.prediction) or self.targets
+
+    @property
+    def train_columns(self) -> list[str]:
+        return [*self.keys, *self.weights, *self.features, *self.labels]
+
+    @property
+    def present_columns(self) -> list[str]:
+        """All that a predictor is sent about the present."""
+        flag, features = [self.scored], list(self.features)
+        return self._identity + (features + flag if self.calling.scored_last else flag + features)
+
+    @property
+    def test_columns(self) -> list[str]:
+        return self.present_columns + (list(self.lag_names.values()) if not self.lag_frames else [])
+
+    @property
+    def solution_columns(self) -> list[str]:
+        return [*self._identity, self.scored, *self.targets, *_named(self.rate)]
+
+    @property
+    def _identity(self) -> list[str]:
+        # Where a day has one row, its date may serve as the id.
+        return [*([] if self.id == self.date else [self.id]), *self.keys, *self.weights]
+
+    def limited(self, limits: Mapping[str, Any]) -> Task:
+        """With these limits in place of its own. `None` keeps a limit, and infinity lifts it."""
+        given = {name: value for name, value in limits.items() if value is not None}
+        return replace(self, limits=replace(self.limits, **given)) if given else self
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        parts = {"limits": asdict(self.limits), "calling": asdict(self.calling)}
+        return values | parts | {"metric": self.measure.name}
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Task:
+        """What `to_dict` wrote. It is not checked again, so that an old run opens under newer rules."""
+        task = object.__new__(cls)
+        defaults = {entry.name: entry.default for entry in fields(cls) if entry.default is not MISSING}
+        parts = {
+            "limits": Limits(**values["limits"]),
+            "calling": Calling(**_frozen(values.get("calling", {}))),
+        }
+        vars(task).update(defaults | _frozen(values) | parts)
+        return task
+
+
+def _named(*names: str | None) -> list[str]:
+    return [name for name in names if name]
+
+
+def _frozen(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+
+
+def names(pattern: str, numbers: Sequence[int]) -> tuple[str, ...]:
+    return tuple(pattern.format(number) for number in numbers)

@@ -1,0 +1,1 @@
+"""Requests and replies over gRPC: our stream, or Kaggle's unary method."""

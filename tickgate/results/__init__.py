@@ -1,0 +1,1 @@
+"""A run folder, opened: its score, interval, tables and summary."""
