@@ -1,11 +1,9 @@
 """`tickgate.backtest`: plans the folds, runs what is missing, and pools the scores."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
@@ -13,12 +11,10 @@ from tqdm import tqdm
 
 from tickgate.analysis.comparing import rank
 from tickgate.backtesting.executors import on_dask, on_this_machine
-from tickgate.backtesting.fingerprints import predictor_files, stamps
 from tickgate.backtesting.jobs import LOG, Job
 from tickgate.backtesting.results import Backtest, FoldRun
 from tickgate.backtesting.store import Slot
 from tickgate.hosts.cleanup import private_folder
-from tickgate.hosts.options import StageOptions
 from tickgate.results.run import Run
 from tickgate.running.folders import short_name
 from tickgate.running.tasks import find_task
@@ -29,8 +25,6 @@ from tickgate_core.errors import DataError, ErrorKind, PredictorError, UsageErro
 from tickgate_core.metrics.catalog import find_metric
 from tickgate_core.paths import PathArgument
 from tickgate_core.task import Task
-from tickgate_gateway.data.files import list_files
-from tickgate_gateway.data.layout import find_layout
 from tickgate_gateway.data.opening import open_source
 from tickgate_server.loading.spec import Spec
 
@@ -66,24 +60,15 @@ def backtest(
     paths = {"data": data, "kaggle_input": kaggle_input, "task": task}
     options = {key: os.path.abspath(path) for key, path in paths.items() if path}
     flags = as_flags(**options, **limits, gap_days=gap_days, warmup_days=warmup_days)
-    layout = find_layout(options["data"])
-    data_files = [
-        file for path in (layout.rows, layout.lags, layout.solution) if path for file in list_files(path)
-    ]
-    shared = {"tickgate": version("tickgate"), "task": settings.to_dict(), "data": stamps(data_files)}
-    sources = {
-        name: predictor_files(name, StageOptions.of(kaggle_input=kaggle_input).kaggle_input) for name in names
-    }
     ranges = dict(_folds(data, settings, folds, fold_days, warmup_days))
 
     slots = []
-    for name, (hashes, named) in sources.items():
+    for name in names:
         for fold, days in ranges.items():
             job = Job((*flags, f"--days={days}", "--", _absolute(name)), os.getcwd())
-            inputs = json.loads(json.dumps(shared | {"arguments": job.arguments, "source": hashes}))
             folder = Path(out, _folder_name(name), fold.replace(":", "-"))
-            slots.append(Slot(name, fold, folder, job, inputs, stamps(named)))
-    pending = [slot for slot in slots if not slot.holds_current_run()]
+            slots.append(Slot(name, fold, folder, job))
+    pending = slots
     if pending:
         jobs = [slot.job for slot in pending]
         with closing(on_dask(jobs, scheduler) if scheduler else on_this_machine(jobs, workers)) as finished:
