@@ -14,7 +14,6 @@ from tickgate_core.workspace import Workspace
 from tickgate_server import state
 from tickgate_server.handler import Predictor
 from tickgate_server.loading.loader import Loader
-from tickgate_server.loading.spec import Spec
 from tickgate_server.memory import MemoryGauge
 from tickgate_server.service import Server
 
@@ -23,7 +22,6 @@ def host(
     launch: Launch, address: str, wait: Callable[[Server], object], workspace: Workspace | None = None
 ) -> None:
     """Serve until `wait` returns."""
-    spec = Spec.parse(launch.predictor)
     state.begin(launch.task)
     gauge = MemoryGauge()  # before loading, so that the first reading includes it
 
@@ -35,7 +33,7 @@ def host(
             server.stop()
 
     with tempfile.TemporaryDirectory(dir=workspace.root if workspace else None) as scratch:
-        Loader(serve, Path(scratch), launch.kaggle_input).run(spec)
+        Loader(serve, Path(scratch), launch).run()
 
 
 def host_for_gateway(folder: str) -> None:
@@ -51,4 +49,4 @@ def host_for_gateway(folder: str) -> None:
         host(launch, workspace.address, lambda server: server.finished.wait(), workspace)
     except TickgateError as error:
         workspace.startup_error.write_text(error.message, encoding="utf-8")
-        sys.exit(1)
+        sys.exit(error.exit_status)

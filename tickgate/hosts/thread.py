@@ -1,7 +1,6 @@
 """A predictor on a thread of the caller's process."""
 
 import ctypes
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,11 +12,12 @@ from tickgate_gateway.host import Host
 
 @contextmanager
 def in_this_process(spec: RunSpec, workspace: Workspace) -> Iterator[Host]:
-    from tickgate_server.loading.callables import as_predictor
+    from tickgate_server.handler import Predictor
+    from tickgate_server.loading.callables import find_callables
     from tickgate_server.service import Server
 
-    module = sys.modules.get(getattr(spec.predictor, "__module__", ""))
-    server = Server(as_predictor(spec.predictor, module), workspace.address, workspace)
+    predictor = Predictor(*find_callables(spec.predictor, spec.task, spec.settings))
+    server = Server(predictor, workspace.address, workspace)
     try:
         yield LocalHost(workspace)
     finally:

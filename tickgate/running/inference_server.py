@@ -9,8 +9,9 @@ from tickgate.running.api import run
 from tickgate_core.competitions import DEFAULT
 from tickgate_core.paths import PathArgument
 from tickgate_protos.wire import KAGGLE_PORT
+from tickgate_server.handler import Predictor
 from tickgate_server.kaggle.package import HostedServer
-from tickgate_server.loading.callables import as_predictor
+from tickgate_server.loading.callables import find_callables
 from tickgate_server.service import Server
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class InferenceServer(HostedServer):
         address = os.environ.get("TICKGATE_ADDRESS", f"{'[::]' if in_rerun else '127.0.0.1'}:{KAGGLE_PORT}")
         if address in _serving:  # the cell is being run again
             _serving.pop(address).stop()
-        _serving[address] = Server(as_predictor(self.predict), address)
+        _serving[address] = Server(Predictor(*find_callables(self.predict, DEFAULT.task, {})), address)
         if in_rerun:
             threading.Event().wait()
         return None

@@ -1,49 +1,127 @@
-"""Finds `predict` and `fit` on whatever the user handed over."""
+"""Finds `predict` and `fit` on whatever the user handed over, and gives it its settings."""
 
+import functools
 import inspect
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from tickgate_core.errors import ErrorKind, PredictorError
-from tickgate_server.handler import Predictor
+from tickgate_core.errors import ErrorKind, PredictorError, UsageError, listed
+from tickgate_core.task import Task
+from tickgate_server import notices
+
+Function = Callable[..., Any]
 
 
-def as_predictor(target: Any, module: object = None, *, submission: bool = False) -> Predictor:
-    """`target` is a function, a bound method, an object, or a class that takes no arguments."""
+def find_callables(
+    target: Any, task: Task, settings: Mapping[str, Any], beside: Function | None = None
+) -> tuple[Function, Function | None]:
+    """`predict` and `fit`, if there is one.
+
+    Args:
+        target: A function, a bound method, an object or a class.
+        task: Says how many arguments `predict` takes.
+        settings: Keywords for a class's constructor, or else for `predict` and `fit`.
+        beside: The `fit` of the module that `target` was found in.
+    """
     if inspect.isclass(target):
-        target = target()
+        target, settings = construct(target, settings), {}
     predict = target if callable(target) else getattr(target, "predict", None)
     if not callable(predict):
         raise PredictorError(
             f"the predictor must be callable, but is a {type(target).__name__}.", ErrorKind.STARTUP
         )
-    if not _accepts(predict, 2):
-        found = f"{getattr(predict, '__name__', 'it')}{inspect.signature(predict)}"
+    inner = _unwrapped(predict)
+    fits = [getattr(owner, "fit", None) for owner in (target, inner, getattr(inner, "__self__", None))]
+    fit = next(filter(_takes_history, [*fits, beside or module_fit(target)]), None)
+    if not fit and any(inspect.ismethod(other) and _accepts(other, 1) for other in fits):
+        notices.note("Its `fit` method was not called. To have it called, name its parameter `history`.")
+
+    arguments = 1 + task.lag_frames
+    for_predict = _taken(predict, settings, arguments)
+    for_fit = _taken(fit, settings, 1) if fit else {}
+    if unknown := [name for name in settings if name not in for_predict | for_fit]:
+        raise _unknown_setting(predict, unknown[0], arguments)
+    if not _accepts(predict, arguments, for_predict):
+        lags = ["lags"] if arguments == 2 else [f"lags_{number}" for number in range(1, arguments)]
         raise PredictorError(
-            f"expected a predictor that takes (test, lags), but found {found}.", ErrorKind.STARTUP
+            f"expected a predictor that takes ({', '.join(['test', *lags])}), but found {_spell(predict)}.",
+            ErrorKind.STARTUP,
         )
-
-    owners = [target, getattr(predict, "__self__", None)]
-    if inspect.isfunction(predict) and module is not None:
-        owners += [module, sys.modules.get(predict.__module__)]
-    fits: list[Any] = [getattr(owner, "fit", None) for owner in owners]
-    return Predictor(predict, next((fit for fit in fits if _takes_history(fit, submission)), None))
+    if fit and not _accepts(fit, 1, for_fit):
+        raise PredictorError(f"expected fit(history), but found {_spell(fit)}.", ErrorKind.STARTUP)
+    return _given(predict, for_predict), fit and _given(fit, for_fit)
 
 
-def _takes_history(fit: Any, submission: bool) -> bool:
-    """Models have other methods called `fit`, and on Kaggle nothing calls one that a submission has."""
-    if not (inspect.isfunction(fit) or inspect.ismethod(fit)) or not _accepts(fit, 1):
-        return False
-    names = list(inspect.signature(fit).parameters)
-    return names[0] == "history" or (len(names) == 1 and not submission)
+def construct(factory: Function, settings: Mapping[str, Any], *arguments: Any) -> Any:
+    taken = _taken(factory, settings, len(arguments))
+    if unknown := [name for name in settings if name not in taken]:
+        raise _unknown_setting(factory, unknown[0], len(arguments))
+    if not _accepts(factory, len(arguments), settings):
+        raise UsageError(f"{_spell(factory)} needs more arguments. Give them with `settings=`.")
+    return factory(*arguments, **settings)
 
 
-def _accepts(function: Callable[..., Any], arguments: int) -> bool:
+def module_fit(target: Any, module: object = None) -> Function | None:
+    """The `fit(history)` that stands beside a function: in `module`, or where it was defined."""
+    function = _unwrapped(target)
+    home = getattr(function, "__globals__", {}) if inspect.isfunction(function) else {}
+    return next(filter(_takes_history, [getattr(module, "fit", None), home.get("fit")]), None)
+
+
+def _unwrapped(function: Any) -> Any:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return inspect.unwrap(function) if inspect.isfunction(function) else function
+
+
+def _parameters(function: Function) -> list[inspect.Parameter]:
     try:
-        inspect.signature(function).bind(*[None] * arguments)
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:  # compiled functions may have no signature to read
+        return []
+
+
+def _takes_history(fit: Any) -> bool:
+    """Models have other methods called `fit`, which must be left alone."""
+    return callable(fit) and [parameter.name for parameter in _parameters(fit)[:1]] == ["history"]
+
+
+def _keywords(function: Function, positional: int) -> list[str]:
+    """The names that it takes after so many positional arguments."""
+    return [
+        parameter.name
+        for index, parameter in enumerate(_parameters(function))
+        if parameter.kind is parameter.KEYWORD_ONLY
+        or (parameter.kind is parameter.POSITIONAL_OR_KEYWORD and index >= positional)
+    ]
+
+
+def _taken(function: Function, settings: Mapping[str, Any], positional: int) -> dict[str, Any]:
+    parameters, keywords = _parameters(function), _keywords(function, positional)
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        keywords += list(set(settings) - {parameter.name for parameter in parameters[:positional]})
+    return {name: value for name, value in settings.items() if name in keywords}
+
+
+def _unknown_setting(function: Function, name: str, positional: int) -> UsageError:
+    known = _keywords(function, positional)
+    choice = f"It takes {listed(known, 12)}." if known else "Add it as a keyword, to a function or a class."
+    return UsageError(f"The predictor takes no setting called {name!r}. {choice}")
+
+
+def _given(function: Function, settings: Mapping[str, Any]) -> Function:
+    return functools.partial(function, **settings) if settings else function
+
+
+def _spell(function: Function) -> str:
+    return f"{getattr(function, '__name__', type(function).__name__)}{inspect.signature(function)}"
+
+
+def _accepts(function: Function, arguments: int, keywords: Mapping[str, Any] | None = None) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * arguments, **(keywords or {}))
     except TypeError:
         return False
-    except ValueError:  # compiled functions may have no signature to read
+    except ValueError:
         pass
     return True

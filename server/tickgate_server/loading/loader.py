@@ -14,13 +14,15 @@ from types import ModuleType
 from typing import Any
 
 from tickgate_core.errors import ErrorKind, PredictorError, TickgateError
+from tickgate_core.launch import Launch
 from tickgate_protos.wire import KAGGLE_ENDPOINT
 from tickgate_server.baselines import BASELINES
 from tickgate_server.handler import Predictor
 from tickgate_server.kaggle import package as kaggle_package
 from tickgate_server.kaggle.paths import KagglePaths
 from tickgate_server.loading import notebook
-from tickgate_server.loading.callables import as_predictor
+from tickgate_server.loading.callables import construct, find_callables, module_fit
+from tickgate_server.loading.sending import Parcel, portable
 from tickgate_server.loading.spec import Spec
 from tickgate_server.tracebacks import format_error
 
@@ -32,14 +34,19 @@ class Loader:
     stay open meanwhile.
     """
 
-    def __init__(self, serve: Callable[[Predictor], None], scratch: Path, kaggle_input: Path | None) -> None:
+    def __init__(self, serve: Callable[[Predictor], None], scratch: Path, launch: Launch) -> None:
         self._serve = serve
+        self._launch = launch
         self._scratch = scratch
-        self._kaggle_input = kaggle_input
+        self._kaggle_input = launch.kaggle_input
         self._served = False
 
-    def run(self, spec: Spec) -> None:
+    def run(self) -> None:
+        named = portable(self._launch.predictor)
+        spec = Spec("callable", named.__qualname__, None) if isinstance(named, Parcel) else Spec.parse(named)
         try:
+            if isinstance(named, Parcel):
+                return self._serve(self._predictor(*named.open()))
             self._load_and_serve(spec)
         except (TickgateError, KeyboardInterrupt):
             raise
@@ -56,7 +63,8 @@ class Loader:
 
     def _load_and_serve(self, spec: Spec) -> None:
         if spec.kind == "built-in":
-            return self._serve(Predictor(BASELINES[spec.source](*([float(spec.name)] if spec.name else []))))
+            numbers = [float(spec.name)] if spec.name else []
+            return self._serve(Predictor(construct(BASELINES[spec.source], self._launch.settings, *numbers)))
         os.environ["KAGGLE_IS_COMPETITION_RERUN"] = "1"
         vars(builtins).setdefault("display", lambda *values, **_: print(*values))
         # With a name given, the script's own call of serve() is passed over.
@@ -80,10 +88,13 @@ class Loader:
             target = attrgetter(spec.name or "predict")(module)
         except AttributeError:
             raise PredictorError(f"{spec.source} defines no {spec.name!r}.", ErrorKind.STARTUP) from None
-        return self._serve(as_predictor(target, module))
+        return self._serve(self._predictor(target, module_fit(target, module)))
+
+    def _predictor(self, target: Any, fit: Any, submission: bool = False) -> Predictor:
+        return Predictor(*find_callables(target, self._launch.task, self._launch.settings, fit), submission)
 
     def _serve_submission(self, predict: Any) -> None:
-        predictor = as_predictor(predict, sys.modules["__main__"], submission=True)
+        predictor = self._predictor(predict, module_fit(predict, sys.modules["__main__"]), True)
         if getattr(predict, "__name__", None) != KAGGLE_ENDPOINT:
             print(
                 "tickgate: Kaggle would fail here: it calls only a function named predict.", file=sys.stderr

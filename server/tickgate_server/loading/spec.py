@@ -1,10 +1,14 @@
 """What a PREDICTOR argument names, worked out without running it."""
 
+import ast
+import json
 import re
+import tokenize
 from dataclasses import dataclass
 from pathlib import Path
 
-from tickgate_core.errors import UsageError
+from tickgate_core.competitions import Competition, by_source
+from tickgate_core.errors import ErrorKind, PredictorError, UsageError
 
 BUILT_IN = re.compile(r"zero|(constant|noise|ridge)(:[-+]?[\d.]+(e[-+]?\d+)?)?")
 _FILE = re.compile(r"(?P<source>.+\.(py|ipynb))(:(?P<name>[\w.]+))?", re.IGNORECASE)
@@ -32,3 +36,59 @@ class Spec:
             f"{text!r} is not a predictor. Write model.py, model.py:name, package.module:name, "
             "notebook.ipynb, or one of zero, constant, noise and ridge."
         )
+
+    @property
+    def is_notebook(self) -> bool:
+        return self.kind == "file" and self.source.lower().endswith(".ipynb")
+
+    def cells(self) -> list[str]:
+        """A notebook's code cells, or a script as one cell."""
+        try:
+            if self.is_notebook:
+                cells = json.loads(Path(self.source).read_bytes())["cells"]
+                return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+            with tokenize.open(self.source) as file:
+                return [file.read()]
+        except (ValueError, KeyError, TypeError, SyntaxError, OSError) as error:
+            what = "a Jupyter notebook" if self.is_notebook else "Python"
+            raise PredictorError(f"{self.source} is not {what}: {error!r}", ErrorKind.STARTUP) from error
+
+    @property
+    def is_submission(self) -> bool:
+        if self.kind != "file" or self.is_notebook:
+            return self.is_notebook
+        tree = parse_or_empty(self.cells()[0])
+        fields = ("id", "attr", "name", "asname", "value")
+        values = (getattr(node, field, None) for node in ast.walk(tree) for field in fields)
+        words = {value for value in values if isinstance(value, str)}
+        return (
+            any(re.fullmatch(r"\w*InferenceServer", word) for word in words)
+            or {"KAGGLE_IS_COMPETITION_RERUN", "serve"} <= words
+            # With nothing to serve by name, it can only be a script that has another module serve.
+            or not (self.name or words & {"predict", "*"} or not words)
+        )
+
+
+def is_submission(predictor: object) -> bool:
+    """Whether it is a notebook, or a script that uses Kaggle's server class. These run as on Kaggle."""
+    return isinstance(predictor, str) and Spec.parse(predictor).is_submission
+
+
+def is_judged_by_kaggle(predictor: object) -> bool:
+    """Whether it is a submission as Kaggle would get it, and not one function picked out of it."""
+    return is_submission(predictor) and not Spec.parse(str(predictor)).name
+
+
+def competition_served(predictor: object) -> Competition | None:
+    """The competition whose server class a script or notebook uses."""
+    if not isinstance(predictor, str) or (spec := Spec.parse(predictor)).kind != "file":
+        return None
+    return by_source(re.sub(r"(?m)^\s*#.*", "", "\n".join(spec.cells())))
+
+
+def parse_or_empty(source: str) -> ast.Module:
+    """A syntax error is left for the run to report."""
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):
+        return ast.parse("")
