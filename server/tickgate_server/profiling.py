@@ -1,0 +1,120 @@
+"""Charges pyinstrument's samples to the predictor's own lines."""
+
+import linecache
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from types import FrameType
+from typing import Any
+
+from pyinstrument.frame_info import ATTRIBUTE_MARKER_LINE_NUMBER, IDENTIFIER_SEP, parse_frame_info
+from pyinstrument.stack_sampler import get_stack_sampler
+
+from tickgate_core.errors import printable
+from tickgate_core.observations import Phase, Place, sample_line, samples_path
+from tickgate_core.workspace import Workspace
+from tickgate_server.handler import Predictor
+from tickgate_server.kaggle.paths import is_users_file
+
+_INTERVAL_SECONDS = 0.001
+_TRACED_LAPS = 10  # past these, marking the end of each line would cost a tight loop more than it does
+_OURS = os.path.dirname(__file__) + os.sep
+
+
+class LineSampler:
+    """Totals go to the workspace as they change, so a run that hangs or crashes has its profile too."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._file = samples_path(workspace).open("wb", buffering=0)
+        self._process = os.getpid()
+        self._totals: dict[tuple[Phase, str, int], tuple[float, int, Place]] = {}
+        self._sampling = False
+        self._phase: Phase = "fit"
+        self._ended: tuple[str, int] | None = None  # the line that has just ended, while it is being marked
+
+    def close(self) -> None:
+        self._file.close()
+
+    def wrap(self, predictor: Predictor) -> Predictor:
+        def predict(test: Any, *lags: Any) -> Any:
+            phase: Phase = "rest" if lags and lags[0] is None else "first"
+            return self._profiled(phase, predictor.predict, test, *lags)
+
+        def fit(history: Any) -> Any:
+            return predictor.fit and self._profiled("fit", predictor.fit, history)
+
+        return replace(predictor, predict=predict, fit=fit if predictor.fit else None)
+
+    def _profiled(self, phase: Phase, function: Callable[..., Any], *arguments: Any) -> Any:
+        if (
+            not self._sampling
+        ):  # it stays on between calls, so calls shorter than its interval are sampled too
+            get_stack_sampler().subscribe(
+                self._sample, desired_interval=_INTERVAL_SECONDS, use_async_context=False
+            )
+            self._sampling = True
+        self._phase = phase
+        self._add("", 0, 1)
+        if sys.gettrace():  # a debugger's
+            return function(*arguments)
+        sys.settrace(tracer := self._mark_lines)
+        try:
+            return function(*arguments)
+        finally:
+            if sys.gettrace() is tracer:
+                sys.settrace(None)
+
+    def _mark_lines(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """pyinstrument samples only at calls. A call after each line keeps `a @ b` from the next one's bill."""
+        if not _is_theirs(file := frame.f_code.co_filename):
+            return None
+        line, laps = frame.f_lineno, 0
+
+        def mark(frame: FrameType, event: str, argument: Any) -> Any:
+            nonlocal line, laps
+            self._ended = file, line
+            sys.call_tracing(_nothing, ())
+            self._ended = None
+            laps += frame.f_lineno <= line
+            line = frame.f_lineno
+            frame.f_trace_lines = laps < _TRACED_LAPS
+            return mark
+
+        return mark
+
+    def _sample(self, stack: list[str], seconds: float, _: object) -> None:
+        lines: list[tuple[str, int]] | None = None  # those within the call
+        for identifier, attributes in map(parse_frame_info, stack):
+            function, file, _ = identifier.split(IDENTIFIER_SEP)
+            if file == __file__:
+                lines = [] if function == "_profiled" else lines
+            elif lines is not None:
+                lines += [
+                    (file, int(item[1:])) for item in attributes if item[0] == ATTRIBUTE_MARKER_LINE_NUMBER
+                ]
+        if lines:
+            innermost = next((place for place in reversed(lines) if _is_theirs(place[0])), lines[0])
+            self._add(*(self._ended or innermost), seconds)
+
+    def _add(self, file: str, line: int, amount: float) -> None:
+        if self._file.closed or os.getpid() != self._process:  # a fork inherits the sampler
+            return
+        key = (self._phase, file, line)
+        total, offset, place = self._totals.get(key) or (
+            0.0,
+            self._file.seek(0, os.SEEK_END),
+            Place(self._phase, printable(file), line, printable(linecache.getline(file, line).strip())),
+        )
+        self._totals[key] = total + amount, offset, place
+        os.pwrite(self._file.fileno(), sample_line(total + amount, place), offset)
+
+
+@cache
+def _is_theirs(file: str) -> bool:
+    return is_users_file(file) and not file.startswith((_OURS, "<frozen ", "<string>", "<built-in>"))
+
+
+def _nothing() -> None:
+    pass
