@@ -4,9 +4,12 @@ import termios
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from tickgate_core.observations import read_paused
+from tickgate_core.workspace import Workspace
+
 
 @contextmanager
-def terminal_restored() -> Iterator[None]:
+def terminal_restored(workspace: Workspace) -> Iterator[None]:
     """A predictor that is killed at a debugger's prompt leaves the terminal without its echo."""
     before = None
     with suppress(termios.error):  # there is no terminal
@@ -14,6 +17,6 @@ def terminal_restored() -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(termios.error):
-            if before and termios.tcgetattr(0) != before:
+        if before and read_paused(workspace):
+            with suppress(termios.error):
                 termios.tcsetattr(0, termios.TCSANOW, before)

@@ -67,7 +67,7 @@ class LineSampler:
                 sys.settrace(None)
 
     def _mark_lines(self, frame: FrameType, event: str, argument: Any) -> Any:
-        """pyinstrument samples only at calls. A call after each line keeps `a @ b` from the next one's bill."""
+        """pyinstrument samples only at calls. One after each line catches the likes of `a @ b`."""
         if not _is_theirs(file := frame.f_code.co_filename):
             return None
         line, laps = frame.f_lineno, 0
