@@ -65,14 +65,14 @@ def sample(metric, seed):
     return np.r_[0, 1, random.integers(2, size=rows - 2)], random.integers(1, 20, rows) / 20, weights
 
 
-@pytest.mark.parametrize("name", metrics.METRICS)
+@pytest.mark.parametrize("name", BY_HAND)
 @given(SEEDS)
 def test_each_metric_agrees_with_its_formula(name, seed):
     rows = sample(metrics.METRICS[name], seed)
     assert metrics.METRICS[name](*rows) == pytest.approx(BY_HAND[name](*rows), rel=1e-12, abs=1e-12)
 
 
-@pytest.mark.parametrize("name", metrics.METRICS)
+@pytest.mark.parametrize("name", BY_HAND)
 @given(SEEDS)
 def test_no_constant_beats_the_best_constant(name, seed):
     metric = metrics.METRICS[name]

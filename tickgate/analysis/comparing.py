@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from tickgate import wording
-from tickgate.results.intervals import MIN_DAYS, DaySums, columns
+from tickgate.results.intervals import MIN_DAYS, DaySums
 from tickgate.results.run import Run
 from tickgate_core.errors import DataError, UsageError, printable
 from tickgate_core.metrics.catalog import Metric
@@ -91,8 +91,8 @@ def rank(scored: Mapping[str, pl.DataFrame], metric: Metric) -> Comparison:
                 + (" with other keys, weights or labels." if _extent(first) == _extent(rows) else ".")
             )
     sums = {name: DaySums(rows, metric) for name, rows in scored.items()}
-    scores = {name: metric(*columns(rows, metric)) for name, rows in scored.items()}
-    best, *rest = sorted(scores, key=scores.__getitem__, reverse=metric.higher_is_better)
+    scores = {name: metric.score(rows) for name, rows in scored.items()}
+    best, *rest = sorted(scores, key=scores.__getitem__, reverse=bool(metric.higher_is_better))
     ranking = [Standing(best, scores[best], sums[best].interval(), None, None, "best")]
     for name in rest:
         ends = sums[name].interval(minus=sums[best])

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tickgate.results.intervals import columns, group_numbers, group_rows, or_nan, r2_sums
+from tickgate.results.intervals import DaySums, columns, group_numbers, or_nan
 from tickgate_core.metrics import formulas
 from tickgate_core.metrics.catalog import Metric
 from tickgate_core.record import DayRecord
@@ -15,12 +15,8 @@ _BINS = 80
 
 def score_by(key: str, rows: pl.DataFrame, metric: Metric) -> pl.DataFrame:
     """The score is null for a group on which the metric is undefined."""
-    y, p, w = columns(rows, metric)
     keys, group = group_numbers(rows[key])
-    if metric.name == "r2":
-        scores = [or_nan(metric.from_sums, pair) for pair in r2_sums(group, y, p, w)]
-    else:
-        scores = [or_nan(metric, y[part], p[part], w[part]) for part in group_rows(group)]
+    scores = DaySums(rows, metric).by(key)
     return pl.DataFrame({key: keys, "rows": np.bincount(group), "score": scores}).fill_nan(None)
 
 

@@ -1,1 +1,1 @@
-"""Metrics, each with the constant that scores best on it."""
+"""Metrics. Each is defined in one place, in `regression`, `classification` or `markets`."""

@@ -1,0 +1,114 @@
+"""Scores of parts of a run, and intervals that resample whole days, since a day's rows move together."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tickgate_core.metrics.formulas import Array, or_nan
+from tickgate_core.metrics.metric import Columns, Metric
+from tickgate_core.metrics.rows import group_numbers, group_rows
+from tickgate_core.task import Task
+
+MIN_BLOCKS = 5
+_RESAMPLES = 2000
+_TABLE_RESAMPLES = 500  # each takes a pass over the table
+_RANK_BINS = 1000
+
+
+def overlap_of(task: Task) -> int:
+    """Over how many days a label may build up. Days that are closer than this are not independent."""
+    return max(task.delays[target] for target in task.targets)
+
+
+def days_needed(overlap: int) -> int:
+    """The fewest days that give an interval."""
+    return MIN_BLOCKS * (2 * overlap - 1)
+
+
+def block_days(days: int, overlap: int) -> int:
+    """How many days in a row are drawn together. A block's ends cut through labels, so it spans several."""
+    return max(1, min(6 * (overlap - 1), days // MIN_BLOCKS))
+
+
+class Breakdown:
+    """A run's score by day, symbol and time, and how it varies when the days do."""
+
+    days: int
+    overlap: int
+    replicates: Array  # the score on other sets of days, which are the same for any run on these days
+
+    def by(self, key: str) -> Array:
+        """The score for each value of the column, in rising order. NaN where it is undefined."""
+        raise NotImplementedError
+
+    def cumulative(self) -> Array:
+        """The score up to each day."""
+        raise NotImplementedError
+
+    def interval(self, minus: "Breakdown | None" = None, level: float = 0.95) -> tuple[float, float] | None:
+        """The interval of the score, or of its difference from another run's on the same rows."""
+        raise NotImplementedError
+
+
+class DaySums(Breakdown):
+    """Each day boiled down to a vector, such that adding vectors pools the days."""
+
+    def __init__(self, scored: pl.DataFrame, metric: Metric, overlap: int = 1) -> None:
+        self._scored, self._metric, self.overlap = scored, metric, overlap
+        self._rows = rows = metric.coded(metric.columns(scored))
+        _, day = group_numbers(scored["date"])
+        if metric.tabled:
+            if len(levels := np.unique(rows.p)) > _RANK_BINS:
+                levels = np.unique(np.quantile(rows.p, np.linspace(0, 1, _RANK_BINS, endpoint=False)))
+            codes = rows.y.astype(np.intp) * len(levels) + np.searchsorted(levels, rows.p, side="right") - 1
+            used, cell = np.unique(codes, return_inverse=True)
+            self._cells = (used // len(levels)).astype(float), levels[used % len(levels)]
+            self._sums = np.zeros((day.max() + 1, len(used)))
+            np.add.at(self._sums, (day, cell), rows.w)
+        else:
+            self._sums = metric.sums(rows, day)
+        self.days = len(self._sums)
+
+    def by(self, key: str) -> Array:
+        metric, rows = self._metric, self._rows
+        keys, group = group_numbers(self._scored[key])
+        if key == "symbol" and metric.across_symbols:
+            return np.full(len(keys), np.nan)
+        if not metric.tabled:
+            return self._scores(self._sums if key == "date" else metric.sums(rows, group))
+        parts = (Columns(rows.y[part], rows.p[part], rows.w[part]) for part in group_rows(group))
+        return np.array([or_nan(metric.of_columns, part) for part in parts])
+
+    def cumulative(self) -> Array:
+        return self._scores(self._sums.cumsum(axis=0))
+
+    @cached_property
+    def replicates(self) -> Array:  # type: ignore[override]
+        """A circular block bootstrap."""
+        length = block_days(self.days, self.overlap)
+        blocks = sum(np.roll(self._sums, -step, axis=0) for step in range(length))
+        drawn = round(self.days / length)
+        random, chances = np.random.default_rng(0), np.full(self.days, 1 / self.days)
+        count = _TABLE_RESAMPLES if self._metric.tabled else _RESAMPLES
+        return self._scores(np.array([random.multinomial(drawn, chances) @ blocks for _ in range(count)]))
+
+    def interval(self, minus: Breakdown | None = None, level: float = 0.95) -> tuple[float, float] | None:
+        from scipy.special import ndtr, stdtrit
+
+        if self.days < days_needed(self.overlap):
+            return None
+        values = self.replicates - (minus.replicates if minus else 0)
+        if np.isnan(values).all():
+            return None
+        # Plain percentiles are too narrow on few blocks. These are widened as Student's t is.
+        blocks = self.days / block_days(self.days, self.overlap)
+        tail = ndtr(stdtrit(blocks - 1, (1 - level) / 2) * math.sqrt(blocks / (blocks - 1)))
+        low, high = np.nanquantile(values, [tail, 1 - tail])
+        return float(low), float(high)
+
+    def _scores(self, pooled: Array) -> Array:
+        if self._metric.tabled:
+            return np.array([or_nan(self._metric.of_columns, Columns(*self._cells, w)) for w in pooled])
+        return np.array([or_nan(self._metric.from_sums, sums) for sums in pooled])

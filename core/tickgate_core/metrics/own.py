@@ -1,0 +1,71 @@
+"""A user's own metric. Its name starts with "user:", and a name alone never loads its code."""
+
+import inspect
+import runpy
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tickgate_core.errors import UsageError
+from tickgate_core.metrics.metric import Metric
+
+PREFIX = "user:"
+
+
+def is_own(metric: Metric) -> bool:
+    return metric.name.startswith(PREFIX)
+
+
+def from_object(given: Metric | Callable[..., Any]) -> Metric:
+    if isinstance(given, Metric):
+        if is_own(given):
+            return given
+        if not (given.formula or given.function or (given.terms and given.combine)):
+            raise UsageError(f"The metric {given.name} needs a formula or a function.")
+        return replace(given, name=PREFIX + given.name)
+    name = getattr(given, "__name__", type(given).__name__)
+    try:
+        inspect.signature(given).bind("scored")
+    except (TypeError, ValueError) as error:
+        raise UsageError(
+            f"The metric {name} must be a function of one argument, the frame of scored rows. "
+            "For a function of labels, predictions and weights, give Metric(name, title, formula)."
+        ) from error
+    higher = getattr(given, "higher_is_better", None)
+    return Metric(PREFIX + name, name, function=given, higher_is_better=higher)
+
+
+def from_name(name: str) -> Metric:
+    """The metric as a record names it, without its code."""
+    file, _, function = name.removeprefix(PREFIX).rpartition(".py:")
+    path = Path(f"{file}.py") if file else None
+    return Metric(name, function, file=path)
+
+
+def from_file(text: str) -> Metric:
+    file, _, function = text.rpartition(":")
+    path = Path(file).expanduser().absolute()
+    sys.path.insert(0, str(path.parent))
+    try:
+        names = runpy.run_path(str(path), run_name="tickgate_metric")
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"The metric's file {file} did not load: {error!r}") from error
+    finally:
+        sys.path.remove(str(path.parent))
+    if not callable(names.get(function)):
+        raise UsageError(f"{file} has no function {function!r} to be the metric.")
+    return replace(from_object(names[function]), name=f"{PREFIX}{path}:{function}", file=path)
+
+
+def with_code(metric: Metric) -> Metric:
+    """The metric, ready to score. This runs the user's file if only its name was known."""
+    if metric.formula or metric.function or metric.terms:
+        return metric
+    if not metric.file:
+        raise UsageError(
+            f"The metric {metric.title} was a function of another process, and only its name was kept. "
+            "Give it again, or name it as FILE.py:FUNCTION."
+        )
+    return from_file(metric.name.removeprefix(PREFIX))
