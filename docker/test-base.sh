@@ -3,7 +3,7 @@
 # a small Debian with Python from this machine's own package sources, which takes root.
 set -eu
 official=python:3.12-slim
-own=tickgate-test-base
+own=tickgate-test-base:pip
 
 for image in $own $official; do
     if docker image inspect $image >/dev/null 2>&1; then echo $image; exit; fi
@@ -15,7 +15,7 @@ command -v debootstrap >/dev/null || { apt-get update && apt-get install -y debo
 root=$(mktemp -d)
 trap 'rm -rf --one-file-system "$root"' EXIT
 chmod 755 "$root"
-debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates bookworm "$root" >/dev/null
+debootstrap --variant=minbase --include=python3,python3-pip,ca-certificates bookworm "$root" >/dev/null
 rm -rf "$root"/var/cache/apt/archives/*.deb "$root"/var/lib/apt/lists/* "$root"/usr/share/doc "$root"/usr/share/locale
 # Trust what this machine trusts, in case its packages come through a cache.
 bundle=/etc/ssl/certs/ca-certificates.crt
