@@ -1,18 +1,17 @@
 """Decides which type each column is replayed in."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Protocol
+from contextlib import suppress
+from typing import Any
 
 import polars as pl
 
 from tickgate_core.errors import DataError, listed
+from tickgate_core.task import Task
+from tickgate_gateway.data.csv_cells import MISSING
+from tickgate_gateway.data.date_columns import time_of_day
 from tickgate_gateway.data.files import reading
-
-
-class Part(Protocol):
-    source: str
-    frame: pl.LazyFrame
-    schema: pl.Schema
+from tickgate_gateway.data.parts import Part
 
 
 def require_columns(present: Collection[str], needed: Sequence[str], source: object) -> None:
@@ -20,37 +19,53 @@ def require_columns(present: Collection[str], needed: Sequence[str], source: obj
         raise DataError(f"{source} has no column {listed(missing)}. It has {listed(list(present), 8)}.")
 
 
+def text_columns(task: Task) -> list[str]:
+    """The columns that a CSV file must give as they are written: `0700` is not 700, nor `NA` missing."""
+    names = [name for name in (task.id, task.symbol) if name and name not in (*task.types, task.date)]
+    return names + [name for name, kind in task.types.items() if kind == "String"]
+
+
+def is_text(dtype: Any) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def day_of(name: str, dtype: Any) -> pl.Expr:
+    """Each row's day, from a date column of this type. A timestamp's is the day in its own zone."""
+    return pl.col(name).dt.date() if dtype == pl.Datetime else pl.col(name)
+
+
 def as_numbers(column: pl.Series, source: object) -> pl.Series:
     """The column as it is if it holds numbers or booleans, parsed if it is text."""
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column
-    if column.dtype not in (pl.String, pl.Categorical):
+    if not is_text(column.dtype):
         raise DataError(f"{source}: {column.name} must hold numbers, but its type is {column.dtype}.")
-    numbers = column.cast(pl.String).cast(pl.Float64, strict=False)
-    if len(words := column.filter(numbers.is_null() & column.is_not_null())):
-        raise DataError(f"{source}: {column.name} must hold numbers, but holds {words[0][:40]!r}.")
+    text = column.cast(pl.String)
+    numbers = text.cast(pl.Float64, strict=False)
+    if len(words := text.filter(numbers.is_null() & ~text.is_in(MISSING))):
+        word = words[
+            words.str.contains(r"^[-+\d.,eE]+$").arg_min() or 0
+        ]  # rather "oops" than "0,5" beside it
+        raise DataError(f"{source}: {column.name} must hold numbers, but holds {word[:40]!r}.")
     return numbers
 
 
 def settle_type(name: str, wanted: Any, parts: Sequence[Part], *, whole: bool = False) -> Any:
     """`wanted` if every part fits it with no loss but float width; otherwise a type that does hold them.
 
-    With no wish, it is the parts' common type. `whole` refuses anything but integers.
+    With no wish, it is the parts' common type. `whole` refuses anything but integers and times of day.
     """
     found = {part.schema[name] for part in parts}
     if wanted is None and (not whole or all(dtype.is_integer() for dtype in found)):
-        with reading(f"The column {name}"):
-            common = pl.concat([pl.DataFrame(schema={name: one}) for one in found], how="vertical_relaxed")
-        dtype = common[name].dtype
-        return pl.Float64 if dtype == pl.Null else pl.String if dtype in (pl.Categorical, pl.Enum) else dtype
+        return common_type(name, found, parts[0].source)
+    if whole and wanted in (None, pl.String) and _holds_times(name, parts):
+        return pl.Time
     settled = wanted or pl.Int64
     for part in parts:
         dtype = part.schema[name]
         if dtype == settled or settled == pl.String or (settled.is_float() and dtype.is_numeric()):
             continue
-        with reading(part.source):
-            values = as_numbers(part.frame.select(pl.col(name).unique()).collect()[name], part.source)
-        values = values.cast(pl.Float64).drop_nulls().drop_nans()
+        values = as_numbers(_distinct(name, part), part.source).cast(pl.Float64).drop_nulls().drop_nans()
         if settled.is_float() or not len(misfits := _misfits(values, settled)):
             continue
         if settled == pl.Boolean:
@@ -61,14 +76,54 @@ def settle_type(name: str, wanted: Any, parts: Sequence[Part], *, whole: bool = 
     return settled
 
 
+def common_type(name: str, found: Collection[Any], source: object) -> Any:
+    kinds: set[Any] = {pl.String if is_text(one) else one for one in found if one != pl.Null} or {pl.Float64}
+    if len(kinds) == 1:
+        return kinds.pop()
+    if len({(kind.is_temporal(), getattr(kind, "time_zone", None)) for kind in kinds}) == 1:
+        if all(kind == pl.Datetime for kind in kinds):  # polars would take the coarsest unit
+            return max(kinds, key=lambda kind: ("ms", "us", "ns").index(kind.time_unit))
+        with suppress(pl.exceptions.PolarsError):
+            empty = [pl.DataFrame(schema={name: kind}) for kind in kinds]
+            return pl.concat(empty, how="vertical_relaxed")[name].dtype
+    mixed = " and ".join(sorted(map(str, kinds)))
+    raise DataError(f"{source} and the files beside it hold {name} in types that do not mix: {mixed}.")
+
+
+def _distinct(name: str, part: Part) -> pl.Series:
+    with reading(part.source):
+        return part.frame.lazy().select(pl.col(name).unique(maintain_order=True)).collect()[name]
+
+
+def _holds_times(name: str, parts: Sequence[Part]) -> bool:
+    parts = [part for part in parts if part.schema[name] != pl.Null]
+    if not (parts and all(part.schema[name] == pl.Time or is_text(part.schema[name]) for part in parts)):
+        return False
+    for part in parts:
+        if part.schema[name] != pl.Time:
+            text = _distinct(name, part).cast(pl.String).drop_nulls()
+            if len(text) and not text.str.contains(":").any():
+                return False
+            if len(odd := text.to_frame().filter(time_of_day(pl.col(name)).is_null())[name]):
+                raise DataError(
+                    f"{part.source}: {name} holds {odd[0][:40]!r}. "
+                    "It must hold whole numbers, or times of day as in 14:30:00."
+                )
+    return True
+
+
 def _misfits(values: pl.Series, dtype: Any) -> pl.Series:
     return values.filter(values.cast(dtype, strict=False).cast(pl.Float64).ne_missing(values))
 
 
 def converted(name: str, found: Any, settled: Any) -> pl.Expr:
     column = pl.col(name)
-    if found in (pl.String, pl.Categorical) and (settled.is_numeric() or settled == pl.Boolean):
-        column, found = column.cast(pl.String).cast(pl.Float64), pl.Float64
+    if is_text(found) and settled == pl.Time:
+        return time_of_day(column.cast(pl.String)).alias(name)
+    if is_text(found) and (settled.is_numeric() or settled == pl.Boolean):
+        text = column.cast(pl.String)  # `settle_type` saw that what is no number is missing
+        number = text.cast(pl.Float64, strict=False).fill_nan(None).cast(settled)
+        return pl.coalesce(text.cast(settled, strict=False), number) if settled.is_integer() else number
     if found.is_float() and not settled.is_float():
         column = column.fill_nan(None)
     return column.cast(settled)

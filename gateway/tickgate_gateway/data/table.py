@@ -1,36 +1,40 @@
-"""A table of any size, in any files and any order, read one date at a time."""
+"""A table of any size, in any files and any order, read a stretch of days at a time."""
 
-import tempfile
+import threading
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from tickgate_core.errors import DataError, listed
-from tickgate_gateway.data import files
-from tickgate_gateway.data.columns import converted, require_columns, settle_type, without_nans
+from tickgate_gateway.data import arrow_file, files
+from tickgate_gateway.data.columns import (
+    common_type,
+    converted,
+    day_of,
+    is_text,
+    require_columns,
+    settle_type,
+    without_nans,
+)
+from tickgate_gateway.data.date_columns import parse_dates, require_one_clock
+from tickgate_gateway.data.parts import Part, Store
 
 THREADS = 2  # many small reads spend their time waiting, but each thread holds a chunk in memory
-_INDEX_ROWS = 2_000_000
-_SPOOL_GROUP_ROWS = 10_000
-Spans = dict[int, tuple[int, int]]
-
-
-@dataclass
-class _Part:
-    """Rows that lie in date order: a user's Parquet file, or a sorted copy of a chunk of any other."""
-
-    source: str
-    frame: pl.LazyFrame
-    schema: pl.Schema
-    spans: Spans  # each date's first row, and the row after its last
+_MOST_PARTS_A_DAY = 3
+_MERGED_AT_ONCE = 16
 
 
 class Table:
-    """Opening a table indexes it by date. Call `settle` before reading from it."""
+    """Opening a table indexes it by day. Call `settle` before reading from it.
+
+    `dates` are its days, as whole numbers or `datetime.date`, and `columns` those that were kept: `names`,
+    or with `all_columns` every one. `text` names the columns that CSV must give as written.
+    """
 
     def __init__(
         self,
@@ -40,23 +44,30 @@ class Table:
         scratch: Path,
         *,
         date_from_folder: bool = False,
+        all_columns: bool = False,
+        text: Collection[str] = (),
     ) -> None:
         self.name = str(source) if isinstance(source, Path) else "the data frame"
         self.types: dict[str, Any] = {}
-        self._date, self._names, self._scratch = date, names, scratch
-        self._date_from_folder = date_from_folder
-        self._parts: list[_Part] = []
+        self._date, self._names, self._text = date, dict.fromkeys([date, *names]), text
+        self._date_from_folder, self._all_columns = date_from_folder, all_columns
+        self._store, self._stopped = Store(scratch), threading.Event()
+        self._clocks: list[pl.DataFrame] = []
         if isinstance(source, Path):
-            with ThreadPoolExecutor(THREADS) as pool:
-                self._parts = [
-                    part for parts in pool.map(self._open, files.list_files(source)) for part in parts
-                ]
+            opened = self._open_all(files.data_files(source))
         else:
-            frame = self._sorted(files.with_names(source, names, self.name), self.name).lazy()
-            self._parts.append(_Part(self.name, frame, frame.collect_schema(), self._index(frame) or {}))
-        if not self._parts:
-            raise DataError(f"{source} holds no Parquet, CSV or Arrow files.")
-        self.dates = sorted({date for part in self._parts for date in part.spans})
+            rows = self._sorted(files.with_names(source, self._names, self.name), self.name)
+            opened = [Part(self.name, rows, dict(rows.schema))]
+            opened[0].index(self._day(rows.schema))
+        # A file with no rows says nothing about types.
+        self._parts = self._readable = [part for part in opened if part.days] or opened[:1]
+        self._date_type = common_type(date, self.found_types(date), self._parts[0].source)
+        if self._clocks:
+            require_one_clock(self._clocks, date, self.name)
+        present = dict.fromkeys(name for part in self._parts for name in part.schema)
+        self.columns = [name for name in present if self._keeps(name)]
+        self._rows = _rows_by_day(self._parts)
+        self.dates: list[Any] = sorted(self._rows)
 
     def has(self, column: str) -> bool:
         return any(column in part.schema for part in self._parts)
@@ -65,87 +76,183 @@ class Table:
         return {part.schema.get(column) for part in self._parts}
 
     def settle(self, columns: Sequence[str], wanted: Mapping[str, Any], whole: Collection[str]) -> None:
-        """Check that every file has `columns`, and fix their types."""
+        """Check that every file has `columns`, and fix their types.
+
+        Those in `whole` must hold whole numbers, or else times of day; the date column may hold dates.
+        """
         for part in self._parts:
-            require_columns(part.schema, columns, part.source)
-        self.types = {
-            name: settle_type(name, wanted.get(name), self._parts, whole=name in whole) for name in columns
-        }
+            if not all(name in part.schema for name in columns):  # say what the file has, not what we kept
+                has = part.schema if part.source == "the data frame" else self._header(Path(part.source))
+                require_columns([*dict.fromkeys([*has, *part.schema])], columns, part.source)
+        self.types = {name: self._settled(name, wanted.get(name), name in whole) for name in columns}
+        self._readable = self._parts
+        scattered = sum(len(part.days) for part in self._parts) > _MOST_PARTS_A_DAY * len(self.dates)
+        if scattered and len(self._parts) < sum(len(part.days) for part in self._parts) / 2:
+            self._readable = self._merged(self._parts)
 
-    def paths(self, date: int) -> list[str]:
-        return list(dict.fromkeys(part.source for part in self._parts if date in part.spans))
+    def paths(self, date: Any) -> list[str]:
+        return list(dict.fromkeys(part.source for part in self._parts if part.rows(date, date)))
 
-    def sources(self, date: int) -> str:
+    def sources(self, date: Any) -> str:
         return listed(self.paths(date), 3) or self.name
 
-    def rows(self, date: int) -> int:
-        return sum(part.spans[date][1] - part.spans[date][0] for part in self._parts if date in part.spans)
+    def rows(self, date: Any) -> int:
+        return self._rows[date]
 
-    def scan(self, dates: Sequence[int], columns: Sequence[str]) -> pl.LazyFrame:
-        """The rows of a stretch of consecutive `dates`, and no way to any other row."""
-        frames = [pl.LazyFrame(schema={name: self.types[name] for name in columns})]
-        for part in self._parts:
-            if spans := [part.spans[date] for date in dates if date in part.spans]:
-                rows = part.frame.slice(spans[0][0], spans[-1][1] - spans[0][0]).select(columns)
-                changed = [name for name in columns if part.schema[name] != self.types[name]]
-                casts = [converted(name, part.schema[name], self.types[name]) for name in changed]
-                frames.append(rows.with_columns(casts) if casts else rows)
-        return frames[-1] if len(frames) <= 2 else pl.concat(frames[1:])
+    def scan(self, dates: Sequence[Any], columns: Sequence[str]) -> pl.LazyFrame:
+        """The rows of a stretch of consecutive `dates`, and no way to any other row.
 
-    def read(self, dates: Sequence[int], columns: Sequence[str]) -> pl.DataFrame:
+        They are in no promised order, but those of one day keep the order that the files give them.
+        """
+        return _joined([piece.lazy() for piece in self._pieces(self._readable, dates, columns)])
+
+    def read(self, dates: Sequence[Any], columns: Sequence[str]) -> pl.DataFrame:
+        """What `scan` gives, with null for NaN."""
+        return without_nans(self._collect(self._readable, dates, columns))
+
+    def _collect(self, parts: list[Part], dates: Sequence[Any], columns: Sequence[str]) -> pl.DataFrame:
+        pieces = self._pieces(parts, dates, columns)
+        if len(pieces) == 1 and isinstance(pieces[0], pl.DataFrame):
+            return pieces[0]
         with files.reading(self.sources(dates[0]) if len(dates) == 1 else self.name):
-            return without_nans(self.scan(dates, columns).collect())
+            return _joined([piece.lazy() for piece in pieces]).collect()
 
-    def _open(self, path: Path) -> list[_Part]:
+    def _pieces(
+        self, parts: list[Part], dates: Sequence[Any], columns: Sequence[str]
+    ) -> list[pl.DataFrame | pl.LazyFrame]:
+        pieces, types = [], {self._date: self._date_type} | self.types
+        for part in parts if dates else ():
+            if rows := part.rows(dates[0], dates[-1]):
+                piece = part.frame.slice(rows.start, len(rows))
+                piece = piece if list(columns) == list(part.schema) else piece.select(columns)
+                changed = [name for name in columns if part.schema[name] != types[name]]
+                casts = [converted(name, part.schema[name], types[name]) for name in changed]
+                pieces.append(piece.with_columns(casts) if casts else piece)
+        return pieces or [pl.DataFrame(schema={name: types[name] for name in columns})]
+
+    def _settled(self, name: str, wanted: Any, whole: bool) -> Any:
+        if name != self._date or not self._date_type.is_temporal():
+            return settle_type(name, wanted, self._parts, whole=whole)
+        if wanted is not None and wanted.is_numeric():
+            raise DataError(f"{self.name}: {name} must hold whole numbers, but holds {self.dates[0]}.")
+        return self._date_type
+
+    def _merged(self, parts: list[Part]) -> list[Part]:
+        """Copies in which each day's rows lie together. A merge sort, so that memory stays bounded."""
+        if len(parts) > _MERGED_AT_ONCE:
+            size = max(_MERGED_AT_ONCE, -(-len(parts) // _MERGED_AT_ONCE))
+            groups = [parts[start : start + size] for start in range(0, len(parts), size)]
+            parts = spent = [part for group in groups for part in self._merged(group)]
+        else:
+            spent = []
+        merged, columns = [], list(dict.fromkeys([*self.types, self._date]))
+        for dates in _stretches(_rows_by_day(parts)):
+            rows = self._collect(parts, dates, columns)
+            day = self._day(rows.schema)
+            merged.append(self._store.keep(rows.sort(day, maintain_order=True), self.name, day))
+        for part in spent:
+            if part.copy:
+                part.copy.unlink()
+        return merged
+
+    def _open_all(self, paths: list[Path]) -> list[Part]:
+        with ThreadPoolExecutor(THREADS) as pool:
+            try:
+                return [part for parts in pool.map(self._open, paths) for part in parts]
+            finally:  # after Ctrl-C or a bad file, the other threads end at their next chunk
+                self._stopped.set()
+
+    def _open(self, path: Path) -> list[Part]:
+        if files.format_of(path) == "parquet" and (part := self._in_place(path)):
+            return [part]
+        parts = []
+        for chunk in files.read_chunks(path, self._names, text=self._text, all_columns=self._all_columns):
+            if self._stopped.is_set():
+                break
+            chunk = self._with_folder_values(chunk, path)
+            if self._date not in chunk.columns:
+                require_columns(self._header(path), [self._date], path)
+            rows = self._sorted(chunk, path)
+            parts.append(self._store.keep(rows, str(path), self._day(rows.schema)))
+        return parts
+
+    def _in_place(self, path: Path) -> Part | None:
         with files.reading(path):
-            return list(self._parts_of(path))
+            if (frame := arrow_file.scan_in_place(path)) is None:
+                return None
+            frame = self._with_folder_values(files.with_names(frame, self._names, path), path)
+            part = Part(str(path), frame, dict(frame.collect_schema()))
+            require_columns(part.schema, [self._date], path)
+            return part if _is_date(part.schema[self._date]) and part.index(self._day(part.schema)) else None
 
-    def _parts_of(self, path: Path) -> Iterator[_Part]:
-        if files.format_of(path) == "parquet":
-            frame = self._with_folder_values(
-                files.with_names(files.scan_parquet(path), self._names, path), path
-            )
-            schema = frame.collect_schema()
-            require_columns(schema, [self._date], path)
-            if schema[self._date].is_integer() and (spans := self._index(frame)) is not None:
-                yield _Part(str(path), frame, schema, spans)
-                return
-        for chunk in files.read_chunks(path, self._names):
-            chunk = self._sorted(self._with_folder_values(chunk, path), path)
-            copy = Path(tempfile.mkdtemp(dir=self._scratch)) / "rows.parquet"
-            chunk.write_parquet(copy, compression="lz4", row_group_size=_SPOOL_GROUP_ROWS, statistics=False)
-            frame = files.scan_parquet(copy)
-            yield _Part(str(path), frame, frame.collect_schema(), self._index(chunk.lazy()) or {})
+    def _header(self, path: Path) -> list[str]:
+        return files.column_names(path, self._names)
+
+    def _keeps(self, name: str) -> bool:
+        return name in self._names or (self._all_columns and not name.startswith("__"))  # pandas' index
+
+    def _day(self, schema: Mapping[str, Any]) -> pl.Expr:
+        return day_of(self._date, schema[self._date])
 
     def _with_folder_values(self, frame: files.Frame, path: Path) -> files.Frame:
+        if "=" not in str(path):
+            return frame
         present = frame.collect_schema()
         for name in self._names:
             wanted = name not in present or (name == self._date and self._date_from_folder)
-            if wanted and (value := files.folder_value(path, name)) is not None:
-                frame = frame.with_columns(pl.lit(value, pl.Int64).alias(name))
+            if wanted and (text := files.folder_text(path, name)) is not None:
+                number = files.folder_value(path, name)
+                is_number = isinstance(number, int) and (name not in self._text or str(number) == text)
+                value = pl.Series(name, [number if is_number else text])
+                value = self._as_dates(value, path) if name == self._date else value
+                literal = pl.lit(value.to_physical()[0], value.to_physical().dtype).cast(value.dtype)
+                frame = frame.with_columns(literal.alias(name))
         return frame
 
     def _sorted(self, chunk: pl.DataFrame, source: object) -> pl.DataFrame:
         require_columns(chunk.columns, [self._date], source)
-        part = _Part(str(source), chunk.lazy(), chunk.schema, {})
-        dtype = settle_type(self._date, None, [part], whole=True)
-        chunk = chunk.select(name for name in self._names if name in chunk.columns or name == self._date)
-        chunk = chunk.with_columns(converted(self._date, chunk.schema[self._date], dtype))
+        if not all(map(self._keeps, chunk.columns)):
+            chunk = chunk.select(name for name in chunk.columns if self._keeps(name))
+        if not _is_date(chunk[self._date].dtype):
+            chunk = chunk.with_columns(self._as_dates(chunk[self._date], source))
         if chunk[self._date].has_nulls():
             raise DataError(f"{source} has rows with no {self._date}.")
-        return chunk if chunk[self._date].is_sorted() else chunk.sort(self._date, maintain_order=True)
+        day = self._day({self._date: chunk[self._date].dtype})
+        return chunk if chunk.select(day).to_series().is_sorted() else chunk.sort(day, maintain_order=True)
 
-    def _index(self, frame: pl.LazyFrame) -> Spans | None:
-        """`None` if the rows are not in date order."""
-        spans: Spans = {}
-        row, latest = 0, None
-        for chunk in files.slices(frame.select(self._date), _INDEX_ROWS):
-            dates = chunk.to_series()
-            if dates.has_nulls() or not dates.is_sorted():
-                return None
-            for length, date in dates.rle().struct.unnest().iter_rows():
-                if latest is not None and date < latest:
-                    return None
-                spans[date] = (spans.get(date, (row,))[0], row + length)
-                row, latest = row + length, date
-        return spans
+    def _as_dates(self, column: pl.Series, source: object) -> pl.Series:
+        if is_text(column.dtype) and (text := column.cast(pl.String)).str.contains(r"\d[-/.].+[-/.]").any():
+            dates, clocks = parse_dates(text, source)
+            self._clocks.append(clocks)
+            return dates
+        name, frame = column.name, column.to_frame()
+        whole = settle_type(name, pl.Int64, [Part(str(source), frame, dict(frame.schema))], whole=True)
+        return frame.select(converted(name, column.dtype, whole)).to_series()
+
+
+def _is_date(dtype: Any) -> bool:
+    return bool(dtype.is_integer() or dtype in (pl.Date, pl.Datetime))
+
+
+def _joined(frames: list[pl.LazyFrame]) -> pl.LazyFrame:
+    return frames[0] if len(frames) == 1 else pl.concat(frames)
+
+
+def _rows_by_day(parts: list[Part]) -> Counter[Any]:
+    rows: Counter[Any] = Counter()
+    for part in parts:
+        for day, (start, stop) in zip(part.days, pairwise(part.bounds), strict=True):
+            rows[day] += stop - start
+    return rows
+
+
+def _stretches(rows: Counter[Any]) -> Iterator[list[Any]]:
+    """The days in order, cut into stretches of about a chunk's rows."""
+    days, total = [], 0
+    for day in sorted(rows):
+        days.append(day)
+        if (total := total + rows[day]) >= arrow_file.CHUNK_ROWS:
+            yield days
+            days, total = [], 0
+    if days:
+        yield days

@@ -1,0 +1,124 @@
+"""Reads Parquet and Arrow files through pyarrow, which knows every type that pandas and pyarrow write."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet
+
+from tickgate_core.errors import DataError
+
+CHUNK_ROWS = 200_000
+Wanted = Callable[[str], bool]
+
+
+def scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+
+
+def scan_in_place(path: Path) -> pl.LazyFrame | None:
+    """`None` if the Parquet file has a column that some release of polars cannot open."""
+    with pa.OSFile(str(path)) as file:
+        schema = pyarrow.parquet.read_schema(file)
+    is_plain = all(map(_is_plain, set(schema.types))) and len(set(schema.names)) == len(schema)
+    return scan(path) if is_plain else None
+
+
+def column_names(path: Path, *, is_parquet: bool) -> list[str]:
+    with pa.OSFile(str(path)) as file:
+        return list((pyarrow.parquet.read_schema(file) if is_parquet else _open_arrow(file)[0]).names)
+
+
+def read_parquet(path: Path, wanted: Wanted) -> Iterator[pl.DataFrame]:
+    with pa.OSFile(str(path)) as file:
+        reader = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+        names = chosen(reader.schema_arrow.names, wanted, path)
+        yield from _chunks(reader.iter_batches(CHUNK_ROWS, columns=names), reader.schema_arrow, names)
+
+
+def read_arrow(path: Path, wanted: Wanted) -> Iterator[pl.DataFrame]:
+    with pa.OSFile(str(path)) as file:
+        schema, batches = _open_arrow(file)
+        yield from _chunks(batches, schema, chosen(schema.names, wanted, path))
+
+
+def chosen(present: Sequence[str], wanted: Wanted, path: Path) -> list[str]:
+    """The wanted columns. If there are none, all of them, so that a message can say what the file has."""
+    names = [name for name in present if name and wanted(name)] or list(filter(None, present))
+    if len(set(names)) < len(names):
+        raise DataError(f"{path} has two columns called {max(names, key=names.count)!r}.")
+    return names
+
+
+def _open_arrow(file: Any) -> tuple[Any, Iterable[Any]]:
+    magic = file.read(6)
+    file.seek(0)
+    if magic.startswith(b"FEA1"):
+        from pyarrow import feather
+
+        table = feather.read_table(file)
+        return table.schema, table.to_batches(CHUNK_ROWS)
+    if magic == b"ARROW1":
+        reader = pa.ipc.open_file(file)
+        return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+    reader = pa.ipc.open_stream(file)
+    return reader.schema, reader
+
+
+def _chunks(batches: Iterable[Any], schema: Any, names: list[str]) -> Iterator[pl.DataFrame]:
+    held: list[Any] = []
+    rows = 0
+    for batch in batches:
+        if rows >= CHUNK_ROWS // 2:
+            yield to_polars(pa.Table.from_batches(held))
+            held, rows = [], 0
+        held.append(batch.select(names))
+        rows += len(batch)
+    yield to_polars(pa.Table.from_batches(held, None if held else pa.schema(map(schema.field, names))))
+
+
+def to_polars(table: Any) -> pl.DataFrame:
+    return pl.DataFrame(pa.table([_plain(column) for column in table.columns], names=table.column_names))
+
+
+def _is_plain(kind: Any) -> bool:
+    types = pa.types
+    if types.is_dictionary(kind):
+        return _is_text(kind.value_type)
+    if types.is_timestamp(kind):
+        return _fixed_offset(kind) is None
+    simple = (types.is_integer, types.is_float32, types.is_float64, types.is_boolean, types.is_date32)
+    return any(test(kind) for test in (*simple, types.is_time64, types.is_null, _is_text))
+
+
+def _is_text(kind: Any) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _fixed_offset(kind: Any) -> int | None:
+    """Seconds east of UTC, for a zone such as +05:30. Polars knows only named zones."""
+    match = re.fullmatch(r"([+-])(\d\d):?(\d\d)", kind.tz or "")
+    return int(match[1] + "60") * (60 * int(match[2]) + int(match[3])) if match else None
+
+
+def _plain(column: Any) -> Any:
+    kind = column.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain(pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type))
+    if pa.types.is_dictionary(kind):
+        values = pa.large_string() if _is_text(kind.value_type) else kind.value_type
+        return _plain(column.cast(pa.dictionary(kind.index_type, values)).cast(values))
+    if pa.types.is_float16(kind):
+        return column.cast(pa.float32())
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string()).cast(pa.float64()) if kind.scale else column.cast(pa.string())
+    if pa.types.is_date64(kind):
+        return column.cast(pa.date32())
+    if pa.types.is_timestamp(kind) and (seconds := _fixed_offset(kind)) is not None:
+        from pyarrow import compute
+
+        return compute.add(column.cast(pa.timestamp(kind.unit)), pa.scalar(seconds, pa.duration("s")))
+    return column

@@ -1,0 +1,95 @@
+"""Turns the cells of a CSV file into numbers, where they are numbers and can be read only one way."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import polars as pl
+
+from tickgate_core.errors import DataError
+
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "\\N"]
+_THOUSANDS = {".": ",", ",": "."}  # by decimal mark
+_SAMPLE_ROWS = 20
+
+
+def typed(
+    cells: pl.DataFrame, as_written: Collection[str], marks: set[str], separator: str, path: Path
+) -> pl.DataFrame:
+    """`marks` gathers, from chunk to chunk, the decimal marks that the file is seen to use."""
+    if cells.to_series().has_nulls():
+        cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+    columns, doubtful = {}, []
+    for column in cells:
+        if column.null_count() == len(column):
+            columns[column.name] = pl.Series(column.name, dtype=pl.Null).extend_constant(None, len(column))
+        elif column.name.lower() in as_written:
+            columns[column.name] = _as_written(_trimmed(column))
+        elif not (readings := _readings(column, marks)):
+            columns[column.name] = _words(_trimmed(column))
+        else:
+            columns[column.name] = next(iter(readings.values()))
+            doubtful += [(column, readings)] if len(readings) > 1 else []
+    for column, readings in doubtful:
+        if len(marks) == 1:
+            columns[column.name] = readings[min(marks)]
+        elif separator != "," or column.str.contains(",", literal=True).any():
+            row = (readings["."] != readings[","]).arg_true()[0]
+            raise DataError(
+                f"{path}: {column.name} holds {column[row]!r}, which may be {readings['.'][row]:g} or "
+                f"{readings[','][row]:g}. Save the file with commas between cells, decimal points, "
+                "and no thousands separators."
+            )
+    return pl.DataFrame(list(columns.values()))
+
+
+def _readings(column: pl.Series, marks: set[str]) -> dict[str, pl.Series]:
+    """The column's numbers by each decimal mark that gives different ones. A lone mark joins `marks`."""
+    sample = column.head(_SAMPLE_ROWS).to_list()
+    # Most columns show at once that their mark is a point, which saves the slow ways below.
+    if any(cell and re.match(r"-?(0\.|\d+\.(\d\d?|\d{4,})$)", cell) for cell in sample):
+        if (numbers := _cast(column, pl.Float64)) is not None:
+            marks.add(".")
+            return {".": numbers}
+    elif (numbers := _cast(column, pl.Int64)) is not None:
+        return {".": numbers}
+    column = _trimmed(column)
+    column = column.set(column.is_in(MISSING), None)
+    found = {mark: numbers for mark in _THOUSANDS if (numbers := _numbers(column, mark)) is not None}
+    if len(found) == 1:
+        marks.update(found)
+    elif found and not (found["."] != found[","]).any():
+        del found[","]
+    return found
+
+
+def _numbers(column: pl.Series, mark: str) -> pl.Series | None:
+    group = _THOUSANDS[mark]
+    if len(grouped := column.filter(column.str.contains(group, literal=True))):
+        pattern = rf"^[+-]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{mark}]\d*)?$"
+        if not (re.match(pattern, grouped[0]) and grouped.str.contains(pattern).all()):
+            return None
+        column = column.str.replace_all(group, "", literal=True)
+    if (whole := _cast(column, pl.Int64)) is not None:
+        return whole
+    return _cast(column.str.replace(",", ".", literal=True) if mark == "," else column, pl.Float64)
+
+
+def _cast(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
+    numbers = column.cast(dtype, strict=False)
+    return numbers if numbers.null_count() == column.null_count() else None
+
+
+def _trimmed(column: pl.Series) -> pl.Series:
+    column = column.str.strip_chars()
+    return column.set(column == "", None)
+
+
+def _as_written(column: pl.Series) -> pl.Series:
+    whole = _cast(column, pl.Int64)
+    return whole if whole is not None and whole.cast(pl.String).equals(column) else column
+
+
+def _words(column: pl.Series) -> pl.Series:
+    lowered = column.set(column.is_in(MISSING), None).str.to_lowercase()
+    return lowered == "true" if lowered.drop_nulls().is_in(["true", "false"]).all() else column

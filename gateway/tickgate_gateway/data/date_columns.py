@@ -1,0 +1,70 @@
+"""Reads dates, timestamps and times of day that are written as text."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import polars as pl
+
+from tickgate_core.errors import DataError
+
+_CLOCK = r"(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d{1,9}))?)?"
+_STAMP = rf"^(?<day>\d{{4}}[-/]\d\d?[-/]\d\d?)(?:[T ]{_CLOCK} ?(?<offset>Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$"
+
+
+def time_of_day(text: pl.Expr) -> pl.Expr:
+    """Null where the text is no time of day."""
+    return _nanoseconds(text.str.strip_chars().str.extract_groups(f"^{_CLOCK}$")).cast(pl.Time)
+
+
+def _nanoseconds(parts: pl.Expr) -> pl.Expr:
+    hour, minute, second = (parts.struct[name].cast(pl.Int64) for name in ("hour", "minute", "second"))
+    fraction = parts.struct["fraction"].str.pad_end(9, "0").cast(pl.Int64).fill_null(0)
+    total = ((hour * 60 + minute) * 60 + second.fill_null(0)) * 10**9 + fraction
+    return pl.when(hour < 24, minute < 60, second.fill_null(0) < 60).then(total)
+
+
+def parse_dates(text: pl.Series, source: object) -> tuple[pl.Series, pl.DataFrame]:
+    """ISO text as dates, or as timestamps on the clock that they were written by.
+
+    Also gives, for `require_one_clock`, the first and last timestamp of each day and offset from UTC.
+    """
+    distinct = text.unique(maintain_order=True).drop_nulls().rename("text").to_frame()
+    parts = pl.col("parts")
+    found = distinct.with_columns(parts=pl.col("text").str.strip_chars().str.extract_groups(_STAMP))
+    offset = parts.struct["offset"].str.replace("Z|UTC", "+00").str.replace(":", "").str.pad_end(5, "0")
+    found = found.select(
+        "text",
+        day=parts.struct["day"].str.replace_all("/", "-").str.to_date("%Y-%m-%d", strict=False),
+        clock=pl.when(parts.struct["hour"].is_null()).then(0).otherwise(_nanoseconds(parts)),
+        has_clock=parts.struct["hour"].is_not_null(),
+        offset=offset.cast(pl.Int64),
+    )
+    if len(odd := found.filter(pl.col("day").is_null() | pl.col("clock").is_null())["text"]):
+        raise DataError(
+            f"{source}: {text.name} holds {odd[0][:40]!r}. It must hold whole numbers, "
+            "or dates with the year first, as in 2024-01-31 or 2024-01-31 09:30:00."
+        )
+    value = pl.col("day")
+    if found["has_clock"].any():
+        unit: Literal["ns", "us"] = "ns" if (found["clock"] % 1000).max() else "us"
+        value = value.cast(pl.Datetime(unit)) + pl.col("clock").cast(pl.Duration("ns")).cast(
+            pl.Duration(unit)
+        )
+    found = found.with_columns(value=value)
+    stamp = pl.col("value").cast(pl.Datetime("us"))
+    clocks = found.drop_nulls("offset").group_by("day", "offset").agg(first=stamp.min(), last=stamp.max())
+    return text.replace_strict(found["text"], found["value"], return_dtype=found["value"].dtype), clocks
+
+
+def require_one_clock(clocks: Sequence[pl.DataFrame], name: str, source: object) -> None:
+    """Offsets may change, as for summer time, so long as the written times keep their true order."""
+    first, last, offset = pl.col("first"), pl.col("last"), pl.col("offset")
+    minutes = offset.sign() * (offset.abs() // 100 * 60 + offset.abs() % 100)
+    stretches = pl.concat(clocks).group_by("day", "offset").agg(first.min(), last.max()).sort("first")
+    ahead = pl.duration(minutes=minutes)
+    crossed = (first <= last.shift()) | (first - ahead <= (last - ahead).shift())
+    if len(days := stretches.filter(crossed)["day"]):
+        raise DataError(
+            f"{source}: on {days[0]}, {name} has several offsets from UTC, so its times as written are "
+            "not in their true order. Save it in UTC, or as Parquet with its time zone."
+        )
