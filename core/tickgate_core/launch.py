@@ -1,9 +1,9 @@
 """What a predictor's process is told to serve."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
+from tickgate_core.stage import Stage
 from tickgate_core.task import Task
 
 
@@ -13,6 +13,6 @@ class Launch:
     task: Task
     settings: dict[str, Any] = field(default_factory=dict)  # keywords for its class or function
     kaggle_rules: bool = False  # a submission gets only what Kaggle would give it
-    kaggle_input: Path | None = None
     pdb: bool = False
     profile: bool = False
+    stage: Stage = field(default_factory=Stage)

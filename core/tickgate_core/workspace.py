@@ -1,7 +1,10 @@
 """The private folder that a gateway shares with a server it started itself."""
 
+import pickle
 from dataclasses import dataclass
 from pathlib import Path
+
+from tickgate_core.launch import Launch
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,28 @@ class Workspace:
     def launch(self) -> Path:
         """A pickled `Launch`. It goes only from the gateway to the predictor, never back."""
         return self.root / "launch"
+
+    def write_launch(self, launch: Launch) -> None:
+        if isinstance(launch.predictor, str) and not launch.settings:
+            self.launch.write_bytes(pickle.dumps(launch))
+        else:
+            import cloudpickle  # it also takes what a notebook defines
+
+            self.launch.write_bytes(cloudpickle.dumps(launch))
+
+    @property
+    def kaggle(self) -> Path:
+        """What a mount namespace has at /kaggle."""
+        return self.root / "mounted"
+
+    @property
+    def stand_in(self) -> Path:
+        """What /kaggle is rewritten to without one."""
+        return self.root / "kaggle"
+
+    def changes(self, number: int) -> Path:
+        """What the predictor wrote in one of the stage's private folders."""
+        return self.root / "changes" / str(number)
 
     @property
     def journal(self) -> Path:

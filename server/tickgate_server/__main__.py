@@ -1,16 +1,48 @@
-"""The process that a gateway starts: python -m tickgate_server WORKSPACE."""
+"""The process that a gateway starts: python -m tickgate_server WORKSPACE [DESCRIPTOR [mounts]].
+
+With the descriptor of a socket, it waits for the gateway to lay out its files. It says one line as it starts,
+the number of its mount namespace, and one for each stage that it is then sent, which is empty unless the
+mounts failed. `None` in place of a stage lets it go on.
+"""
 
 import gc
+import os
 import sys
 
-if __name__ == "__main__":
-    if not getattr(sys.flags, "safe_path", False):
-        del sys.path[0]  # a `random.py` in the user's folder must not stand in for the library's
+
+def main(folder: str, descriptor: str = "", mounts: str = "") -> None:
+    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # with it, a pool of processes hangs now and then
+    from tickgate_server import namespace
+
+    number = namespace.unshare() if mounts else None
+    if descriptor:
+        os.write(int(descriptor), f"{number or ''}\n".encode())
 
     # The libraries' objects live to the end, and collecting among them slows both start and exit.
     gc.disable()
+    import pickle
+    from pathlib import Path
+
+    from tickgate_core.workspace import Workspace
     from tickgate_server.hosting import host_for_gateway
 
     gc.freeze()
     gc.enable()
-    host_for_gateway(*sys.argv[1:])
+    if descriptor:
+        with open(int(descriptor), "rb") as gateway:
+            while gateway.peek() and (stage := pickle.load(gateway)):
+                refusal = ""
+                try:
+                    namespace.enter(stage, Workspace(Path(folder)))
+                except OSError as error:
+                    refusal = ascii(error.strerror or str(error))[1:-1]
+                os.write(int(descriptor), f"{refusal}\n".encode())
+    if number:
+        namespace.drop_privileges()
+    host_for_gateway(folder)
+
+
+if __name__ == "__main__":
+    if not getattr(sys.flags, "safe_path", False):
+        del sys.path[0]  # a `random.py` in the user's folder must not stand in for the library's
+    main(*sys.argv[1:])

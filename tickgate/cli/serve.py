@@ -2,6 +2,7 @@
 
 import faulthandler
 import threading
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -21,6 +22,8 @@ from tickgate_protos.wire import KAGGLE_PORT
 @shared.settings
 def serve(predictor: str, address: str, once: bool, **options: Any) -> Any:
     """Serve a predictor for one run, to our gateway or Kaggle's."""
+    from tickgate.hosts.cleanup import private_folder
+    from tickgate.hosts.stage import build_stage
     from tickgate.running.spec import RunSpec
     from tickgate_protos.wire import with_port
     from tickgate_server.hosting import host
@@ -32,5 +35,7 @@ def serve(predictor: str, address: str, once: bool, **options: Any) -> Any:
 
     faulthandler.enable()
     spec = RunSpec.of(predictor, **options)
-    host(spec.launch(spec.task), with_port(address), wait)
+    with private_folder() as scratch:
+        stage = build_stage(spec, None, scratch, scratch).without_mounts()
+        host(replace(spec.launch(spec.task), stage=stage), with_port(address), wait)
     return shared.Printed("The run is over.", status="ok")

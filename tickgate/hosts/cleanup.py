@@ -1,22 +1,35 @@
 """Folders and processes that do not outlive us, even if we are killed."""
 
+import os
+import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-_LONGEST_SOCKET_FOLDER = 70  # a socket's whole path has about 100 bytes
+from tickgate_core.errors import OutputError
+
+# Its path goes into shell lines and a socket's address, which is a URI of about 100 bytes at most.
+_PLAIN_FOLDER = re.compile(r"[\w/.+-]{1,70}", re.ASCII)
+_LEAST_FREE_BYTES = 1 << 20
+# The shell's output is the namespace. Each pass also catches what was forked during the one before.
+_END_NAMESPACE = """for pass in 1 2 3; do found=
+    for process in /proc/[0-9]*; do
+        [ "$process/ns/mnt" -ef /proc/$$/fd/1 ] && kill -s KILL "${process#/proc/}" && found=1
+    done
+    [ "$found" ] || break
+done"""
 
 
 @contextmanager
-def _at_exit(command: str, argument: object) -> Iterator[None]:
+def _at_exit(command: str, argument: object = "", output: Any = subprocess.DEVNULL) -> Iterator[None]:
     """Run a shell command on "$1" when the block ends or this process dies: either closes the pipe."""
     arguments = ["/bin/sh", "-c", f"read _; {command}", "tickgate-cleanup", str(argument)]
-    quiet = subprocess.DEVNULL
     with subprocess.Popen(
-        arguments, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        arguments, stdin=subprocess.PIPE, stdout=output, stderr=subprocess.DEVNULL, start_new_session=True
     ) as shell:
         try:
             yield
@@ -24,12 +37,31 @@ def _at_exit(command: str, argument: object) -> Iterator[None]:
             shell.communicate(b"\n")  # not by closing alone: a fork of ours may hold the pipe too
 
 
+def lack_of_room(folder: Path) -> str:
+    """A full temporary folder shows as many other faults, so any failure is checked for it."""
+    if shutil.disk_usage(folder).free >= _LEAST_FREE_BYTES:
+        return ""
+    return f"The temporary folder {folder} is full. Make room, or set TMPDIR to another."
+
+
 @contextmanager
 def private_folder() -> Iterator[Path]:
-    parent = None if len(tempfile.gettempdir().encode()) <= _LONGEST_SOCKET_FOLDER else "/tmp"
-    folder = Path(tempfile.mkdtemp(prefix="tickgate-", dir=parent)).absolute()
-    with _at_exit('rm -rf -- "$1"', folder):
-        yield folder
+    try:
+        parent = Path(tempfile.gettempdir())
+        parent = parent if _PLAIN_FOLDER.fullmatch(str(parent)) else Path("/tmp")
+        if full := lack_of_room(parent):
+            raise OutputError(full)
+        folder = Path(tempfile.mkdtemp(prefix="tickgate-", dir=parent))
+    except OSError as error:
+        raise OutputError(f"No temporary folder can be made: {error}. Set TMPDIR to another.") from error
+    # Copies of read-only folders, and an overlay's own, must be opened before they can be emptied.
+    with _at_exit('rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }', folder):
+        try:
+            yield folder
+        except Exception as error:
+            if (full := lack_of_room(parent)) and full not in str(error):
+                raise OutputError(full) from error
+            raise
 
 
 @contextmanager
@@ -40,3 +72,14 @@ def guarded(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
         _at_exit('kill -s KILL -- "-$1"', process.pid),
     ):
         yield process
+
+
+@contextmanager
+def guarded_namespace(pid: int, number: int) -> Iterator[None]:
+    """Kill at the end all that is in the mount namespace that our child has made, in whichever group."""
+    with ExitStack() as stack:
+        # Held open, the namespace keeps its number, which could otherwise pass to someone else's.
+        with suppress(FileNotFoundError, PermissionError), open(f"/proc/{pid}/ns/mnt") as namespace:
+            if os.fstat(namespace.fileno()).st_ino == number != os.stat("/proc/self/ns/mnt").st_ino:
+                stack.enter_context(_at_exit(_END_NAMESPACE, output=namespace))
+        yield

@@ -1,8 +1,12 @@
 """A server that we started on this machine, and share a workspace with."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tickgate.results.profile import keep_profile
 from tickgate_core.journal import read_journal
+from tickgate_core.observations import read_paused
+from tickgate_core.record import Record
 from tickgate_core.workspace import Workspace
 from tickgate_gateway.host import Host
 
@@ -18,6 +22,12 @@ class LocalHost(Host):
     def offer_history(self, source: "Source") -> bool:
         source.history().serialize(self.workspace.history)
         return True
+
+    def finish(self, folder: Path, record: Record) -> None:
+        keep_profile(self.workspace, folder)
+
+    def paused_seconds(self) -> float:
+        return read_paused(self.workspace)
 
     def may_be_listening(self) -> bool:
         return self.workspace.socket.exists()

@@ -15,6 +15,7 @@ class StageOptions:
     mounts: bool = True
     private: bool = False  # what the run writes in the user's folders goes to its run folder instead
     cut_cache: Path | None = None  # a folder in which runs that start on the same day share their cut input
+    outputs: Path | None = None  # a folder that tickgate itself writes to while a private run goes on
 
     @classmethod
     def of(cls, mounts: bool = True, **folders: PathArgument | None) -> "StageOptions":

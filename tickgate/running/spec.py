@@ -114,7 +114,6 @@ class RunSpec:
             task,
             self.settings,
             self.kaggle_rules,
-            self.stage.kaggle_input,
             self.pdb,
             self.profile,
         )

@@ -1,7 +1,7 @@
-"""Gives `/kaggle/input` and `/kaggle/working` a meaning on a machine that has neither.
+"""Gives `/kaggle` a meaning where nothing can be mounted there.
 
-Polars and most model libraries open files outside Python, where no patch of `open` reaches, and a mount
-needs root. So paths are rewritten where the user's own source spells them out.
+Polars and most model libraries open files outside Python, where no patch of `open` reaches. So paths are
+rewritten where the user's own source spells them out.
 """
 
 import ast
@@ -9,43 +9,43 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from tickgate_core.competitions import DEFAULT
+from tickgate_core.stage import INPUT, KAGGLE, LIB, WORKING, Stage
+from tickgate_server.kaggle.guard import guard
 
-COMPETITION_FOLDERS = DEFAULT.slugs
-_KAGGLE_PATH = re.compile(r"^/kaggle(?=/|$)")
+_KAGGLE_WORD = re.compile(r"""(?:(?<=[\s"'=:;,<>(|&`])|(?<=file://)|(?<=\s-\w)|^)/kaggle(?![\w.-])""")
 _RELATIVE_INPUT = re.compile(r"^\.\.(?=/input(/|$))")
-_COMPETITION = re.compile(rf"^(/kaggle/input/|/?)({'|'.join(COMPETITION_FOLDERS)})(?=/|$)")
 
 
 class KagglePaths:
-    def __init__(self, scratch: Path, kaggle_input: Path | None) -> None:
-        self._root = scratch / "kaggle"
-        self._has_input = kaggle_input is not None
-        self._active = self._has_input or not Path("/kaggle").exists()
-        self._root.mkdir()
-        self.working = self._root / "working"  # never the user's folder, since notebooks clear it
-        self.working.mkdir()
-        self._competition = None
-        if kaggle_input:
-            (self._root / "input").symlink_to(kaggle_input.resolve())
-            self._competition = _competition_folder(kaggle_input)
-        if self._active:
+    """The stage's paths as this process must spell them. Making one puts the rewriting in force."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._root = stage.stand_in or KAGGLE
+        self.working = self._root / WORKING.relative_to(KAGGLE) if stage.has(WORKING) else None
+        self.lib = self._root / LIB.relative_to(KAGGLE) if stage.has(LIB) else None
+        # Only from /kaggle/working does ../input lead to the input by itself.
+        self._relative_input = stage.has(INPUT) and not stage.submission
+        if (stage.stand_in or self._relative_input) and KagglePaths not in map(type, sys.meta_path):
             sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+            guard(stage)
 
     def translate(self, text: str) -> str:
-        if not self._active:
-            return text
-        if self._has_input:
-            text = _RELATIVE_INPUT.sub("/kaggle", text)
-        if self._competition:
-            text = _COMPETITION.sub(rf"\g<1>{self._competition}", text)
-        return _KAGGLE_PATH.sub(lambda _: str(self._root), text)
+        """A path, or a shell command with paths in it."""
+        if self._relative_input:
+            text = _RELATIVE_INPUT.sub(str(KAGGLE), text)
+        return _KAGGLE_WORD.sub(str(self._root), text)
 
-    def compile(self, tree: ast.Module, filename: str) -> CodeType:
+    translate_command = translate
+
+    def restore(self, text: str) -> str:
+        """A message with its paths as the user wrote them."""
+        return text.replace(str(self._root), str(KAGGLE))
+
+    def rewrite(self, tree: ast.Module) -> ast.Module:
+        """Translate the tree's strings in place, be they paths or commands for `os.system`."""
         # In f"{base}/kaggle/x" the second part does not start a path.
         inner = {
             id(part) for node in ast.walk(tree) if isinstance(node, ast.JoinedStr) for part in node.values[1:]
@@ -56,9 +56,13 @@ class KagglePaths:
             if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
         }
         for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in inner:
-                node.value = self.translate(node.value)
-        return compile(tree, filename, "exec", dont_inherit=True)
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                prefix = "_" if id(node) in inner else ""
+                node.value = self.translate(prefix + node.value)[len(prefix) :]
+        return tree
+
+    def compile(self, tree: ast.Module, filename: str) -> CodeType:
+        return compile(self.rewrite(tree), filename, "exec", dont_inherit=True)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
         """As an import hook: rewrite the user's other modules too, and leave installed ones alone."""
@@ -68,15 +72,9 @@ class KagglePaths:
         return spec
 
 
-def _competition_folder(inputs: Path) -> str | None:
-    """Scripts use either name for the competition, and `inputs` may itself be its data."""
-    if found := [name for name in COMPETITION_FOLDERS if (inputs / name).exists()]:
-        return found[0] if len(found) == 1 else None
-    return "." if (inputs / "train.parquet").exists() or (inputs / "test.parquet").exists() else None
-
-
 def is_users_file(path: str) -> bool:
-    return not re.search(r"/(site-packages|dist-packages|lib(64)?/python3[^/]*)/", path)
+    ours = re.search(r"/tickgate(_core|_server|_gateway|_protos)/", path)
+    return not (ours or re.search(r"/(site-packages|dist-packages|lib(64)?/python3[^/]*)/", path))
 
 
 class _RewritingLoader(SourceFileLoader):
@@ -86,7 +84,7 @@ class _RewritingLoader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType | None:
         source = self.get_data(self.path)
-        if not re.search(rb"""['"](/kaggle|\.\./input)""", source):
+        if not re.search(rb"/kaggle|\.\./input", source):
             return super().get_code(fullname)
         # Bypasses the bytecode cache, which must not keep this run's paths.
         return self._paths.compile(ast.parse(source, self.path), self.path)

@@ -38,7 +38,7 @@ class Loader:
         self._serve = serve
         self._launch = launch
         self._scratch = scratch
-        self._kaggle_input = launch.kaggle_input
+        self._stage = launch.stage
         self._served = False
 
     def run(self) -> None:
@@ -57,8 +57,6 @@ class Loader:
     def _explain(self, spec: Spec, error: BaseException) -> str:
         verb = "exited without serving" if isinstance(error, SystemExit) else "failed to load"
         text = format_error(error).replace(str(self._scratch), "")
-        if "/kaggle/input" in text and not self._kaggle_input:
-            text += "To give it a folder that stands for /kaggle/input, pass `kaggle_input=DIR`."
         return f"{spec.source} {verb}:\n{text}"
 
     def _load_and_serve(self, spec: Spec) -> None:
@@ -69,7 +67,7 @@ class Loader:
         vars(builtins).setdefault("display", lambda *values, **_: print(*values))
         # With a name given, the script's own call of serve() is passed over.
         kaggle_package.install((lambda _: None) if spec.name else self._serve_submission)
-        paths = KagglePaths(self._scratch, self._kaggle_input)
+        paths = KagglePaths(self._stage)
         sys.path.insert(0, os.getcwd())
         if spec.kind == "module":
             module, is_submission = importlib.import_module(spec.source), False
@@ -129,7 +127,7 @@ def _run_file(path: Path, name: str | None, paths: KagglePaths) -> tuple[ModuleT
     vars(module).update(get_ipython=lambda: shell)
     if not is_notebook:  # multiprocessing would try to run a notebook's `__file__` as Python
         module.__file__ = str(path)
-    if is_submission or is_notebook:
+    if (is_submission or is_notebook) and paths.working:
         os.chdir(paths.working)
         sys.path.insert(0, str(paths.working))
     sys.argv = [str(path)]
