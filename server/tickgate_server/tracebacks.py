@@ -1,15 +1,21 @@
 """Tracebacks and stacks that begin in the user's own code."""
 
 import os
+import re
 import traceback
 from collections.abc import Iterable
 
 _OURS = os.path.dirname(__file__) + os.sep
+_CELL_FOLDER = re.compile(r'(?<=File ")[^"\n]*/cells/(?=[^"/\n]* \[cell \d+\]")')
 
 
 def _is_plumbing(frame: traceback.FrameSummary) -> bool:
     importer = frame.filename.startswith("<frozen ") or frame.name == "import_module"
-    return importer or frame.filename.startswith(_OURS)
+    return (
+        importer
+        or frame.filename.startswith(_OURS)
+        or re.search("/IPython/|/stand-ins/", frame.filename) is not None
+    )
 
 
 def format_error(error: BaseException) -> str:
@@ -18,7 +24,7 @@ def format_error(error: BaseException) -> str:
     if isinstance(error, SyntaxError):  # the parser's own frame says nothing
         theirs = [frame for frame in theirs if os.path.basename(frame.filename) != "ast.py"]
     report.stack[:] = theirs
-    return "".join(report.format())
+    return _CELL_FOLDER.sub("", "".join(report.format()))
 
 
 def format_stack(frames: Iterable[traceback.FrameSummary]) -> str:
@@ -26,4 +32,4 @@ def format_stack(frames: Iterable[traceback.FrameSummary]) -> str:
     frames = list(frames)
     ours = [index for index, frame in enumerate(frames) if frame.filename.startswith(_OURS)]
     theirs = [frame for frame in frames[ours[-1] :] if not _is_plumbing(frame)] if ours else []
-    return "".join(traceback.format_list(theirs))
+    return _CELL_FOLDER.sub("", "".join(traceback.format_list(theirs)))

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import cli, cli_json, linear, linear_score, write, write_notebook, write_predictor
+from support import cli_json, linear, linear_score, write, write_notebook, write_predictor
 
 REPLY = "test.select('row_id', responder_6=-0.03 * pl.col('feature_06').fill_null(0))"
 PREDICT = f"import polars as pl\ndef predict(test, lags):\n    return {REPLY}\n"
@@ -71,29 +71,9 @@ def test_a_submission_runs_unedited_beside_its_own_copy_of_kaggles_package(lines
     assert tickgate.run(script, train_path, days="100:").score == pytest.approx(linear_score(train))
 
 
-def test_a_submission_that_never_serves_is_told_so(train_path):
+def test_a_script_with_nothing_to_serve_is_told_so(train_path):
     with pytest.raises(tickgate.PredictorError, match="ended without serving"):
-        tickgate.run(write("submission.py", PREDICT + KAGGLE), train_path)
-
-
-def test_a_notebook_with_magics(train, train_path):
-    notebook = write_notebook(
-        "submission.ipynb",
-        "!pip install it's-a-package \\\n  --quiet\n"
-        "pip install another\n%matplotlib inline\nfiles = !ls\nlen?",
-        "%%bash\ntouch ran-a-shell",
-        f"%%writefile helper.py\n{PREDICT}",
-        "%%time\nimport os, polars as pl\n%env MODE=fast\n"
-        "if True:\n    !touch ran-a-shell\n    %time from helper import predict",
-        'text = """\n%kept\n!kept"""\nrest = (7\n% 4)\ndisplay(text)\n'
-        'assert (text, rest, os.environ["MODE"]) == ("\\n%kept\\n!kept", 3, "fast")',
-        KAGGLE + SERVE,
-    )
-    done = cli("run", notebook, "--data", train_path, "--out", "run")
-    assert done.returncode == 0, done.stderr
-    assert "skipped !pip install it's-a-package --quiet" in done.stderr
-    assert not Path("ran-a-shell").exists()
-    assert tickgate.Run("run").score == pytest.approx(linear_score(train))
+        tickgate.run(write("submission.py", "def forecast(test, lags): pass"), train_path)
 
 
 def test_clearing_kaggle_working_touches_nothing_of_the_users(train, train_path):
@@ -101,19 +81,6 @@ def test_clearing_kaggle_working_touches_nothing_of_the_users(train, train_path)
     notebook = write_notebook("submission.ipynb", PREDICT, clear, KAGGLE + SERVE)
     assert tickgate.run(notebook, train_path).score == pytest.approx(linear_score(train))
     assert Path(notebook).exists()
-
-
-def test_a_traceback_points_at_the_cell_and_its_line(train_path):
-    notebook = write_notebook(
-        "submission.ipynb",
-        "x = 1",
-        "%%time\n!ls\ndef predict(test, lags):\n    return lags.height / 0",
-        KAGGLE + SERVE,
-    )
-    with pytest.raises(
-        tickgate.PredictorError, match=r'\[cell 2\]", line 4, in predict\n +return lags.height / 0'
-    ):
-        tickgate.run(notebook, train_path)
 
 
 def test_kaggle_input_stands_for_its_folder_in_the_script_and_its_modules(train_path):

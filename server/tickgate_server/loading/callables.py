@@ -33,7 +33,7 @@ def find_callables(
     inner = _unwrapped(predict)
     fits = [getattr(owner, "fit", None) for owner in (target, inner, getattr(inner, "__self__", None))]
     fit = next(filter(_takes_history, [*fits, beside or module_fit(target)]), None)
-    if not fit and any(inspect.ismethod(other) and _accepts(other, 1) for other in fits):
+    if not fit and any(inspect.ismethod(other) and accepts(other, 1) for other in fits):
         notices.note("Its `fit` method was not called. To have it called, name its parameter `history`.")
 
     arguments = 1 + task.lag_frames
@@ -41,13 +41,13 @@ def find_callables(
     for_fit = _taken(fit, settings, 1) if fit else {}
     if unknown := [name for name in settings if name not in for_predict | for_fit]:
         raise _unknown_setting(predict, unknown[0], arguments)
-    if not _accepts(predict, arguments, for_predict):
+    if not accepts(predict, arguments, for_predict):
         lags = ["lags"] if arguments == 2 else [f"lags_{number}" for number in range(1, arguments)]
         raise PredictorError(
             f"expected a predictor that takes ({', '.join(['test', *lags])}), but found {_spell(predict)}.",
             ErrorKind.STARTUP,
         )
-    if fit and not _accepts(fit, 1, for_fit):
+    if fit and not accepts(fit, 1, for_fit):
         raise PredictorError(f"expected fit(history), but found {_spell(fit)}.", ErrorKind.STARTUP)
     return _given(predict, for_predict), fit and _given(fit, for_fit)
 
@@ -56,9 +56,19 @@ def construct(factory: Function, settings: Mapping[str, Any], *arguments: Any) -
     taken = _taken(factory, settings, len(arguments))
     if unknown := [name for name in settings if name not in taken]:
         raise _unknown_setting(factory, unknown[0], len(arguments))
-    if not _accepts(factory, len(arguments), settings):
+    if not accepts(factory, len(arguments), settings):
         raise UsageError(f"{_spell(factory)} needs more arguments. Give them with `settings=`.")
     return factory(*arguments, **settings)
+
+
+def followed_by(function: Function, after: Callable[[], None]) -> Function:
+    """It is here so that tracebacks, which leave out the server's frames, leave out this one."""
+
+    def both(*arguments: Any) -> None:
+        function(*arguments)
+        after()
+
+    return both
 
 
 def module_fit(target: Any, module: object = None) -> Function | None:
@@ -117,7 +127,7 @@ def _spell(function: Function) -> str:
     return f"{getattr(function, '__name__', type(function).__name__)}{inspect.signature(function)}"
 
 
-def _accepts(function: Function, arguments: int, keywords: Mapping[str, Any] | None = None) -> bool:
+def accepts(function: Function, arguments: int, keywords: Mapping[str, Any] | None = None) -> bool:
     try:
         inspect.signature(function).bind(*[None] * arguments, **(keywords or {}))
     except TypeError:

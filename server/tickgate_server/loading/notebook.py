@@ -1,118 +1,112 @@
-"""Reads a notebook as Python, without IPython."""
+"""Runs a notebook's cells in IPython, as Kaggle does. Importing this module imports IPython."""
 
 import ast
-import json
-import linecache
+import contextlib
 import os
-import re
-import shlex
+import shutil
+import subprocess
 import sys
-import textwrap
-from collections.abc import Callable, Iterator
+import tokenize
+import warnings
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from tickgate_core.errors import ErrorKind, PredictorError, printable
+from IPython.core.compilerop import CachingCompiler
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
-_MAGIC_LINE = re.compile(r"(?P<indent>\s*)(?P<assign>[\w, ]+=\s*)?(?P<magic>[!%].*|(pip|conda|ls|cd) .*)")
-_HELP_LINE = re.compile(r"(?P<indent>\s*)(\?+[\w.]+|[\w.]+\?+)\s*")
-_CELL_MAGIC = re.compile(r"(?P<blank>\s*)%%(?P<name>\w+)(?P<line>.*)")
-_WRAPPERS = {"time", "timeit", "capture", "prun"}  # magics that run the Python they are given
-
-
-def read_cells(path: Path) -> Iterator[tuple[str, str]]:
-    """Each code cell's name for tracebacks, and its source. Code cells are numbered from 1."""
-    try:
-        cells = json.loads(path.read_bytes())["cells"]
-        sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise PredictorError(f"{path} is not a Jupyter notebook: {error!r}", ErrorKind.STARTUP) from None
-    for number, source in enumerate(sources, 1):
-        yield f"{path} [cell {number}]", textwrap.dedent(source)  # IPython allows an indented cell
+from tickgate_core.errors import shorten
+from tickgate_server.kaggle.paths import KagglePaths
+from tickgate_server.kaggle.scratch import Scratch
 
 
-def remember_source(name: str, source: str) -> None:
-    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+class _CellCompiler(CachingCompiler):  # type: ignore[misc]
+    """Puts all code down to the running cell, at its true line, even the body of a magic such as %%time."""
+
+    file = "<cell>"
+    lines: list[str] = []  # noqa: RUF012
+
+    def ast_parse(self, source: str, filename: str = "", symbol: str = "exec") -> Any:
+        part = source.rstrip().split("\n")
+        within = [number for number, line in enumerate(self.lines) if len(part) == 1 and part[0] in line]
+        # A magic's argument lies within one line. Anything longer ends where the cell does.
+        above = within[0] if within else len(self.lines) - len(part)
+        return super().ast_parse("\n" * above + source, self.file, symbol)
+
+    def __call__(self, source: Any, filename: str, symbol: str, **options: Any) -> Any:
+        return super().__call__(source, self.file, symbol, **options)
 
 
-def parse_cell(name: str, source: str) -> ast.Module:
-    """Magics become calls on `get_ipython()`. Line numbers stay as they are."""
-    if magic := _CELL_MAGIC.match(source):
-        body = source[magic.end() :]
-        if magic["name"] not in _WRAPPERS:
-            body = f"get_ipython().run_cell_magic({magic['name']!r}, {magic['line']!r}, {body[1:]!r})"
-        return parse_cell(name, "\n" * magic["blank"].count("\n") + body)
-    lines = source.split("\n")
-    while True:
-        # The parser finds the magics, so a `%` or `!` inside a string or a bracket is left alone.
+class Shell(InteractiveShell):  # type: ignore[misc]
+    """Stops at the first error and leaves it to the caller to show."""
+
+    compiler_class = _CellCompiler
+    compile: Any
+
+    def __init__(self, scratch: Scratch, paths: KagglePaths) -> None:
+        config = Config({"HistoryManager": {"enabled": False}})
+        options = {"ast_node_interactivity": "none", "display_page": True}
+        super().__init__(ipython_dir=str(scratch.root), config=config, **options)
+        self._scratch, self._paths = scratch, paths
+        self._errors: list[BaseException] = []
+        self.ast_transformers.append(SimpleNamespace(visit=paths.rewrite))
+        self.register_magic_function(lambda line: None, "line", "matplotlib")  # nobody sees the plots
+        for name in ("conda", "mamba", "micromamba", "uv"):  # IPython would find the real ones
+            self.register_magic_function(lambda line, name=name: self.system(f"{name} {line}"), "line", name)
+        warnings.filterwarnings("ignore", "To exit: use")
+
+    def execute(self, name: str, source: str) -> None:
+        file = self._scratch.cells / name
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(source, encoding="utf-8")
+        self.compile.file, self.compile.lines = str(file), source.rstrip().split("\n")
+        result = self.run_cell(source)
+        if self._errors:  # also those that a magic caught
+            raise self._errors[0]
+        result.raise_error()
+
+    def showtraceback(self, exc_tuple: Any = None, *args: Any, **options: Any) -> None:
+        self._errors += filter(None, [(exc_tuple or sys.exc_info())[1]])
+
+    def showsyntaxerror(self, *args: Any, **options: Any) -> None:
+        self.showtraceback()
+
+    showindentationerror = showsyntaxerror
+
+    def system(self, command: str) -> None:
+        """Without the terminal that IPython would give it, so that it ends with the run."""
+        command = self.var_expand(command, depth=1)
+        captured = sys.stdout is not sys.__stdout__
+        output: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} if captured else {}
+        shell = shutil.which("bash") or "sh"
+        done = subprocess.run([shell, "-c", command], stdin=subprocess.DEVNULL, check=False, **output)
+        sys.stdout.write((done.stdout or b"").decode(errors="replace"))
+        self.user_ns["_exit_code"] = done.returncode
+        if done.returncode:  # the notebook goes on, as on Kaggle, perhaps with a default in place of a file
+            line = shorten(self._paths.restore(command.strip()), 200)
+            self._scratch.leave_notice(f"A shell line ended with status {done.returncode}: {line}")
+
+    def safe_execfile(self, fname: Any, *where: Any, **options: Any) -> None:
+        """What %run calls."""
+        with tokenize.open(fname) as file:
+            code = self._paths.compile(ast.parse(file.read(), fname), os.path.abspath(fname))
+        sys.path.insert(0, str(Path(fname).resolve().parent))
         try:
-            return ast.parse("\n".join(lines), name)
-        except SyntaxError as error:
-            if not _replace_magic(lines, min(error.lineno or 1, len(lines)) - 1):
+            exec(code, *where)
+        except SystemExit as error:
+            if error.code:
                 raise
 
+    def ask_exit(self) -> None:
+        raise SystemExit
 
-def _replace_magic(lines: list[str], failed: int) -> bool:
-    if help_line := _HELP_LINE.fullmatch(lines[failed]):
-        lines[failed] = help_line["indent"] + "pass"
-        return True
-    match = _MAGIC_LINE.fullmatch(lines[failed].rstrip())
-    if not match:
-        return False
-    text, following = match["magic"], failed + 1
-    while text.endswith("\\") and following < len(lines):
-        text, lines[following] = text[:-1] + lines[following].strip(), ""
-        following += 1
-    name, _, rest = text.removeprefix("%").partition(" ")
-    if text.startswith("!"):
-        call = f"get_ipython().system({text[1:]!r})"
-    elif name == "time":
-        call = rest.strip()
-    else:
-        call = f"get_ipython().run_line_magic({name!r}, {rest!r})"
-    indent = match["indent"] if "".join(lines[:failed]).strip() else ""  # a cell may start " !pip"
-    lines[failed] = indent + (match["assign"] or "") + call
-    return True
+    def enable_gui(self, gui: Any = None) -> None:
+        """There are no windows."""
 
+    def init_virtualenv(self) -> None:
+        """IPython would add the packages of whichever environment the user's shell has active."""
 
-class Shell:
-    """What `get_ipython()` returns. It obeys the magics that later cells depend on, and skips the rest."""
-
-    def __init__(self, execute: Callable[[str, str], None], translate: Callable[[str], str]) -> None:
-        self._execute = execute
-        self._translate = translate
-
-    def system(self, command: str) -> list[str]:
-        return _skip(f"!{command}")
-
-    getoutput = system
-
-    def run_line_magic(self, name: str, line: str) -> Any:
-        if name == "cd":
-            os.chdir(self._path(line))
-        elif name == "env" and (setting := re.fullmatch(r"\s*(\w+)[= ]\s*(.*)", line)):
-            os.environ[setting[1]] = setting[2]
-        elif name == "run":
-            self._execute(str(self._path(line)), self._path(line).read_text(encoding="utf-8"))
-        elif name == "time":
-            self._execute("<%time>", line)
-        else:
-            return _skip(f"%{name} {line}")
-        return None
-
-    def run_cell_magic(self, name: str, line: str, body: str) -> None:
-        if name in _WRAPPERS:
-            self._execute(f"<%%{name}>", body)
-        elif name == "writefile":
-            with self._path(line).open("a" if "-a" in line.split() else "w", encoding="utf-8") as file:
-                file.write(body)
-        else:
-            _skip(f"%%{name} cell")
-
-    def _path(self, line: str) -> Path:
-        return Path(self._translate(next(word for word in shlex.split(line) if not word.startswith("-"))))
-
-
-def _skip(what: str) -> list[str]:
-    print(f"tickgate: skipped {printable(what.strip())}", file=sys.stderr)
-    return []
+    def _tee(self, channel: str) -> Any:
+        """IPython would keep all that is printed, and the last cell lasts the whole run."""
+        return contextlib.nullcontext()

@@ -4,6 +4,8 @@ import ast
 import json
 import re
 import tokenize
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from tickgate_core.errors import ErrorKind, PredictorError, UsageError
 BUILT_IN = re.compile(r"zero|(constant|noise|ridge)(:[-+]?[\d.]+(e[-+]?\d+)?)?")
 _FILE = re.compile(r"(?P<source>.+\.(py|ipynb))(:(?P<name>[\w.]+))?", re.IGNORECASE)
 _MODULE = re.compile(r"(?P<source>\w+(\.\w+)*):(?P<name>[\w.]+)")
+_MAGIC_LINE = re.compile(r"^([ \t]*)(\w+ *= *)?[!%](.*\\\n)*.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,11 @@ class Spec:
         if self.kind != "file" or self.is_notebook:
             return self.is_notebook
         tree = parse_or_empty(self.cells()[0])
-        fields = ("id", "attr", "name", "asname", "value")
+        fields = ("id", "attr", "name", "asname", "value", "module")
         values = (getattr(node, field, None) for node in ast.walk(tree) for field in fields)
         words = {value for value in values if isinstance(value, str)}
         return (
-            any(re.fullmatch(r"\w*InferenceServer", word) for word in words)
+            any(re.fullmatch(r"\w*InferenceServer|kaggle_evaluation\.[\w.]+", word) for word in words)
             or {"KAGGLE_IS_COMPETITION_RERUN", "serve"} <= words
             # With nothing to serve by name, it can only be a script that has another module serve.
             or not (self.name or words & {"predict", "*"} or not words)
@@ -87,8 +90,9 @@ def competition_served(predictor: object) -> Competition | None:
 
 
 def parse_or_empty(source: str) -> ast.Module:
-    """A syntax error is left for the run to report."""
-    try:
-        return ast.parse(source)
-    except (SyntaxError, ValueError):
-        return ast.parse("")
+    """Source to look into, less any magics. A syntax error is left for the run to report."""
+    for attempt in (source, _MAGIC_LINE.sub(r"\1pass", source)):
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(attempt)
+    return ast.parse("")

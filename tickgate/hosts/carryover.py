@@ -1,0 +1,125 @@
+"""A predictor that stays in this process keeps what it learns, so a later run may find it knowing labels."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from tickgate.hosts.fingerprints import Place, fingerprints
+from tickgate_core.errors import ErrorKind, UsageError, listed
+
+if TYPE_CHECKING:
+    from tickgate_gateway.data.source import Source
+
+Prints = dict[Place, int]
+_WAY_OUT = " If this is meant, pass `keep_state=True`."
+
+
+@dataclass
+class Lesson:
+    """What one run left in a predictor."""
+
+    data: str
+    dates: list[Any]
+    by_fit: Prints = field(default_factory=dict)
+    by_replay: Prints = field(default_factory=dict)
+    score: float | None = None  # only one that no earlier run had a hand in
+    earlier: list[Lesson] = field(default_factory=list)  # those that the predictor came to the run with
+
+    def is_before(self, other: Lesson) -> bool:
+        comparable = self.data == other.data and type(self.dates[-1]) is type(other.dates[0])
+        return comparable and self.dates[-1] < other.dates[0]
+
+
+_lessons: list[Lesson] = []
+_untaught: set[tuple[Place, int]] = set()  # what predictors held before any run
+
+
+class Carryover:
+    """Watches one run. State from an earlier run passes only if it makes no difference to the score.
+
+    What a predictor does with its state cannot be seen: Kaggle's demo keeps the lags and never reads them.
+    """
+
+    def __init__(self, predictor: tuple[Any, ...], source: Source, *, keep_state: bool) -> None:
+        self._predictor, self._task = predictor, source.task
+        self._lesson = Lesson(source.table.name, list(source.dates))
+        self._allowed = keep_state or not source.truth
+        self._suspects: list[Lesson] = []
+        self._before = self._fitted = self._look()
+        self.names: list[str] = []  # of the state that was carried over
+        for lesson in _lessons:
+            self._inherit(lesson, _kept(lesson.by_replay, self._before))
+        if not self._lesson.earlier:
+            _untaught.update(self._before.items())
+        if not self._allowed and self._suspects and not any(map(self._is_repeated, self._suspects)):
+            raise _refusal(self.names, _WAY_OUT)
+
+    def after_fit(self) -> None:
+        self._fitted = self._look()
+        if self._fitted == self._before:  # as a `fit` does that trains only once
+            for lesson in _lessons:
+                if lesson.by_fit.items() <= self._fitted.items() and not self._starts_no_earlier(lesson):
+                    self._inherit(lesson, _kept(lesson.by_fit, self._fitted))
+
+    def accept(self, score: float | None) -> None:
+        if score is None:
+            return
+        scores = [lesson.score for lesson in self._suspects if lesson.score is not None]
+        if not self._suspects or any(math.isclose(score, first, abs_tol=1e-12) for first in scores):
+            self._lesson.score = score
+        elif not self._allowed:
+            raise _refusal(self.names, _WAY_OUT)
+
+    def end(self) -> None:
+        self._lesson.by_fit = dict(self._fitted.items() - self._before.items())
+        self._lesson.by_replay = dict(self._look().items() - self._fitted.items())
+        if self._lesson.by_fit or self._lesson.by_replay:
+            _lessons.append(self._lesson)
+
+    def _inherit(self, lesson: Lesson, names: list[str]) -> None:
+        for one in [lesson, *lesson.earlier] if names else []:
+            if not any(one is known for known in self._lesson.earlier):
+                self._lesson.earlier.append(one)
+            if not one.is_before(self._lesson):
+                self._suspects.append(one)
+                self.names += names
+
+    def _is_repeated(self, lesson: Lesson) -> bool:
+        """Whether this run could give that one's score. An export has the same days under other dates."""
+        return lesson.score is not None and len(lesson.dates) == len(self._lesson.dates)
+
+    def _starts_no_earlier(self, lesson: Lesson) -> bool:
+        return Lesson(lesson.data, lesson.dates[:1]).is_before(self._lesson)
+
+    def _look(self) -> Prints:
+        return fingerprints(*self._predictor, ignoring=self._is_one_days_lags)
+
+    def _is_one_days_lags(self, value: Any) -> bool:
+        """Kept just as they came, they are replaced by the next run's first."""
+        if (type(value).__module__.partition(".")[0], type(value).__name__) != ("polars", "DataFrame"):
+            return False
+        task = self._task
+        lagged = not set(value.columns).isdisjoint(task.lag_names.values())
+        return lagged and task.date in value.columns and bool(value[task.date].n_unique() <= 1)
+
+
+def refuse_if_taught(predictor: Any) -> None:
+    """For a predictor that is about to be copied into runs of its own, which may be of any days."""
+    if _lessons and not isinstance(predictor, str):
+        now = fingerprints(predictor)
+        if names := [name for lesson in _lessons for name in _kept(lesson.by_replay, now)]:
+            raise _refusal(names)
+
+
+def _kept(left: Prints, now: Prints) -> list[str]:
+    return [place.name for place, _ in (left.items() & now.items()) - _untaught]
+
+
+def _refusal(names: list[str], way_out: str = "") -> UsageError:
+    return UsageError(
+        f"The predictor still holds what an earlier run left in it ({listed(sorted(set(names)))}), so it may "
+        f"know these labels already. Create it afresh, or pass its class or its file's name.{way_out}",
+        ErrorKind.REFUSED,
+    )
