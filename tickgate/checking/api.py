@@ -1,119 +1,162 @@
-"""`tickgate.check`: runs the scenarios, and decides what each result means."""
+"""`tickgate.check`."""
+
+from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from tickgate.checking import fallbacks
+from tickgate.checking import fallbacks, horizon
+from tickgate.checking.outcomes import ScenarioRuns
 from tickgate.checking.results import Check, Outcome
-from tickgate.checking.scenarios import FLOATS, INTEGERS, MOCK, ORDINARY, SCENARIOS, Scenario
-from tickgate.checking.trials import Trials, ordinary_days
+from tickgate.checking.sample import MIN_DAYS, take_sample
+from tickgate.checking.scenarios import ORDINARY, scenarios_for
+from tickgate.checking.trials import Trials
 from tickgate.hosts.cleanup import private_folder
 from tickgate.results.run import Run
 from tickgate.running.folders import new_folder
+from tickgate.running.spec import RunSpec
+from tickgate.running.tasks import TaskArgument
 from tickgate.wording import as_flags
-from tickgate_core.competitions import DEFAULT
-from tickgate_core.errors import ErrorKind, ErrorRecord, PredictorError, UsageError
+from tickgate_core.competitions import competition_of
+from tickgate_core.errors import UsageError, require_at_least
 from tickgate_core.paths import PathArgument
-from tickgate_server.loading.spec import BUILT_IN, Spec
+from tickgate_server.loading.sending import portable
+from tickgate_server.loading.spec import BUILT_IN, is_judged_by_kaggle
 
-SAMPLE_DAYS = 6
-_LIMITS = ("timeout", "total_timeout", "startup_timeout", "startup")
+if TYPE_CHECKING:
+    from tickgate_gateway.data.opening import Data
 
 
 def check(
-    predictor: PathArgument,
-    data: PathArgument | None = None,
+    predictor: Any,
+    data: Data | None = None,
     *,
     only: str | None = None,
-    sample_days: int = SAMPLE_DAYS,
-    kaggle_input: PathArgument | None = None,
+    sample_days: int = 6,
+    horizon_minutes: float = 5,
+    task: TaskArgument = None,
+    settings: Mapping[str, Any] | None = None,
     out: PathArgument | None = None,
-    on_outcome: Callable[[Outcome], object] = lambda outcome: None,
-    **limits: float | None,
+    kaggle_input: PathArgument | None = None,
+    kaggle_lib: PathArgument | None = None,
+    working: PathArgument | None = None,
+    mounts: bool = True,
+    timeout: float | None = None,
+    startup_timeout: float | None = None,
+    total_timeout: float | None = None,
+    memory_gb: float | None = None,
+    horizon_days: int | None = None,
+    unscored_days: int | None = None,
+    progress: bool = True,
+    on_outcome: Callable[[Outcome], object] | None = None,
 ) -> Check:
-    """Run `predictor` through each scenario in a fresh process. `limits` are those that `run` takes."""
-    if not isinstance(predictor, str | os.PathLike):
-        raise UsageError(
-            "check needs a fresh process for each scenario. Name the predictor, as in 'model.py:predict'."
-        )
-    Spec.parse(name := os.fspath(predictor))
-    chosen = [scenario for scenario in SCENARIOS if only in (None, scenario.name) or scenario is ORDINARY]
-    if only not in (None, chosen[-1].name):
-        raise UsageError(f"{only!r} is not a scenario. Choose from {', '.join(s.name for s in SCENARIOS)}.")
-    task = DEFAULT.task.limited(limits)
-    days_flag = None if sample_days == SAMPLE_DAYS else sample_days
-    flags = as_flags(data=data, kaggle_input=kaggle_input, sample_days=days_flag, **limits)
-    command = ["tickgate", "check", name, *flags]
+    """Find out whether a predictor would survive the hidden test, in a fresh process for each scenario.
+
+    Args:
+        predictor: A name as the command line takes it, such as "model.py". Or a callable, object or class,
+            of which each process gets a copy.
+        data: Train, as a path or a frame. Its last days are replayed, and `fit` gets the others. Left out,
+            it is synthetic.
+        only: Run just this scenario, after the ordinary days. Only "ordinary" comes with a budget.
+        sample_days: How many ordinary days to replay.
+        horizon_minutes: How long to replay the horizon at full size before estimating the rest of it.
+            Infinity replays it all.
+        task: A `Task`, a competition's name or a task file. Left out, it is recognised from the data.
+        settings: Keywords for the predictor's class or function.
+        out: A new or empty folder in which to keep each scenario's run.
+        kaggle_input: The folder that stands for /kaggle/input.
+        kaggle_lib: A folder of utility scripts, which a submission imports by name.
+        working: A folder that a submission's /kaggle/working starts as a copy of.
+        mounts: False rewrites paths in the predictor's source, in place of using a mount namespace.
+        timeout: Seconds for each batch but the first. Each limit defaults to the task's; infinity lifts it.
+        startup_timeout: Seconds to start serving.
+        total_timeout: Seconds for the whole horizon.
+        memory_gb: The most memory that the predictor and its children may hold at once.
+        horizon_days: The length of the hidden test.
+        unscored_days: How many of those days, from the start, go unscored.
+        progress: Show the horizon's progress in a terminal or a notebook.
+        on_outcome: Called with each scenario's outcome as soon as it is known.
+
+    Raises:
+        TickgateError: The arguments or the data cannot be used. A predictor that fails is no error.
+    """
+    arguments = dict(locals())
+    own = ("only", "sample_days", "horizon_minutes", "on_outcome")
+    spec = RunSpec.of(**{name: value for name, value in arguments.items() if name not in own})
+    require_at_least(MIN_DAYS, sample_days=sample_days)
+    if not horizon_minutes >= 0:
+        raise UsageError(f"`horizon_minutes=` must be at least 0, not {horizon_minutes}.")
+    reproduce = partial(_command, arguments)
+    outcomes: list[Outcome] = []
+
+    def report(outcome: Outcome) -> None:
+        outcomes.append(outcome)
+        if on_outcome:
+            on_outcome(outcome)
 
     with private_folder() as scratch:
-        days = ordinary_days(data, sample_days, scratch)
-        judge = _Judge(
-            Trials(name, days, task, kaggle_input, new_folder(out, name) if out else scratch), command
+        sample = take_sample(spec, sample_days, scratch)
+        scenarios = scenarios_for(sample)
+        if only not in (None, *(names := [scenario.name for scenario in scenarios])):
+            raise UsageError(f"{only!r} is not a scenario of this task. Choose from {', '.join(names)}.")
+        folder = new_folder(out, spec.name) if out else scratch / "runs"
+        shared = replace(
+            spec,
+            predictor=portable(spec.predictor),
+            given_task=sample.task,
+            stage=replace(spec.stage, private=True, cut_cache=scratch / "cut", outputs=folder.absolute()),
+            separate_frames=True,
+            kaggle_rules=True,
+            own_process=True,
+            progress=False,
+            quiet=True,
         )
-        outcomes = []
-        for outcome in judge.outcomes(chosen):
-            on_outcome(outcome)
-            outcomes.append(outcome)
-        return judge.conclude(outcomes, compare_runs=only is None)
-
-
-class _Judge:
-    def __init__(self, trials: Trials, command: list[str]) -> None:
-        self._name, self._command = trials.predictor, command
-        self._trial = cache(lambda scenario, floats: trials.run(scenario, floats=floats))
-        # The hidden test's type for features 09-11 is unknown. If only floats work, that is one fault,
-        # and the other scenarios go on with floats.
-        self._floats = False
-        error = self._run(ORDINARY).error
-        if error and error.kind not in _LIMITS and not self._run(FLOATS).error and self._run(INTEGERS).error:
-            self._floats = True
-        self._ordinary = self._run(ORDINARY)
-
-    def outcomes(self, scenarios: list[Scenario]) -> Iterator[Outcome]:
+        runs = ScenarioRuns(Trials(shared, sample, folder), scenarios, reproduce)
         for scenario in scenarios:
-            if self._ordinary.error and scenario is not ORDINARY:
-                yield Outcome(scenario.name, "skipped", scenario.difference)
-            elif error := self._run(scenario).error or self._fallback(scenario):
-                reproduce = shlex.join([*self._command, "--only", scenario.name])
-                yield Outcome(scenario.name, "failed", scenario.difference, error, reproduce)
-            else:
-                yield Outcome(scenario.name, "ok", scenario.difference)
-
-    def conclude(self, outcomes: list[Outcome], compare_runs: bool) -> Check:
-        ordinary, notes, deterministic = self._ordinary, [], None
-        if compare_runs and not ordinary.error:
-            # This scenario replays the start of the ordinary days unchanged.
-            again = self._run(FLOATS if self._floats else INTEGERS)
-            if not again.error:
-                deterministic = again.submission.equals(ordinary.submission.head(again.rows))
-                notes.append(
-                    f"Two identical runs {'agree.' if deterministic else 'differ: is a seed missing?'}"
-                )
-        if not ordinary.error and fallbacks.always_constant(ordinary) and not BUILT_IN.fullmatch(self._name):
-            notes.append("Predictions were constant on every batch. A fallback may be hiding an error.")
+            if only in (None, scenario.name) or scenario is ORDINARY:
+                report(runs.outcome(scenario))
+        budget = deterministic = None
+        if only in (None, ORDINARY.name) and not runs.ordinary.error:
+            deterministic = None if only else runs.deterministic()
+            whole = horizon.Horizon(runs.trials, runs.ordinary, horizon_minutes, progress)
+            budget = whole.budget()
+            if whole.fault:
+                difference = f"the ordinary days go on for {sample.task.limits.horizon_days}"
+                report(Outcome(horizon.NAME, "failed", difference, whole.fault, reproduce(ORDINARY.name)))
         return Check(
-            self._name, outcomes, ordinary.budget if ordinary.batches else None, deterministic, notes
+            spec.name, outcomes, budget, deterministic, [*_notes(spec, runs.ordinary, deterministic)]
         )
 
-    def _uses_floats(self, scenario: Scenario) -> bool:
-        return scenario is FLOATS or (self._floats and scenario is not INTEGERS)
 
-    def _run(self, scenario: Scenario) -> Run:
-        return self._trial(scenario, self._uses_floats(scenario))[0]
+def _notes(spec: RunSpec, ordinary: Run, deterministic: bool | None) -> Iterator[str]:
+    yield from ordinary.record.notes
+    if deterministic is not None:
+        yield f"Two identical runs {'agree.' if deterministic else 'differ: is a seed missing?'}"
+    if BUILT_IN.fullmatch(spec.name):
+        return
+    if not ordinary.error and fallbacks.always_constant(ordinary):
+        yield "Predictions were constant on every batch. A fallback may be hiding an error."
+    if (competition := competition_of(spec.task)) and not is_judged_by_kaggle(spec.predictor):
+        yield (
+            "This was judged as a predictor, not as a Kaggle submission. A submission is a script or "
+            f"notebook that calls kaggle_evaluation.{'.'.join(competition.server)}(predict).serve(). "
+            "It cannot import tickgate, and nothing calls its fit. Check that file too before you submit it."
+        )
 
-    @cached_property
-    def _ordinary_fallback(self) -> str | None:
-        mock = self._run(MOCK) if fallbacks.always_constant(self._ordinary) else None
-        return fallbacks.mostly_constant(self._ordinary, mock if mock and not mock.error else None)
 
-    def _fallback(self, scenario: Scenario) -> ErrorRecord | None:
-        if scenario is ORDINARY:
-            found = self._ordinary_fallback
-        elif self._ordinary_fallback or scenario is MOCK:
-            found = None  # the same fault again, or a batch with nothing to go on
-        else:
-            run, data = self._trial(scenario, self._uses_floats(scenario))
-            found = fallbacks.falls_back(run, self._ordinary, data)
-        return PredictorError(found, ErrorKind.CONSTANT_FALLBACK).record() if found else None
+def _command(arguments: dict[str, Any], scenario: str) -> str:
+    """What repeats one scenario: a command line, if the arguments can all be spelled on one."""
+    defaults = {"data": None, **(check.__kwdefaults__ or {})}
+    unspelled = ("predictor", "only", "out", "progress", "on_outcome", "settings", "mounts")
+    given = {k: v for k, v in arguments.items() if k not in unspelled and v is not defaults[k]}
+    if not all(
+        isinstance(v, str | os.PathLike | int | float) for v in (arguments["predictor"], *given.values())
+    ):
+        return f"the same call of tickgate.check, with only={scenario!r}"
+    flags = as_flags(**given) + ([] if arguments["mounts"] else ["--no-mounts"])
+    flags += [f"--set={name}={value!r}" for name, value in (arguments["settings"] or {}).items()]
+    return shlex.join(["tickgate", "check", os.fspath(arguments["predictor"]), *flags, "--only", scenario])

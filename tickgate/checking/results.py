@@ -1,7 +1,7 @@
 """What `check` found."""
 
 import textwrap
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import msgspec
@@ -26,9 +26,22 @@ class Outcome:
         details = textwrap.indent(f"{place}{self.error.message}\nReproduce: {self.reproduce}", " " * 8)
         return printable(f"FAILED  {self.scenario:<20} {self.difference}\n{details}")
 
+    def to_dict(self) -> dict[str, Any]:
+        return dict(msgspec.to_builtins(self))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
 
 @dataclass(frozen=True)
 class Check:
+    """The verdict on a predictor, and what it rests on.
+
+    Attributes:
+        budget: Time and memory over the horizon. `None` if the ordinary days fail, or `only=` left it out.
+        deterministic: Whether two identical runs agreed. `None` if that was not tried.
+    """
+
     predictor: str
     scenarios: list[Outcome]
     budget: Budget | None
@@ -37,27 +50,38 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        over_budget = self.budget is not None and self.budget.fits is False
-        return not over_budget and all(outcome.status == "ok" for outcome in self.scenarios)
+        """Every scenario is ok, and the budget, if the task has a horizon, is known to fit."""
+        return not (self._faults or self._unclear)
 
     def to_dict(self) -> dict[str, Any]:
-        budget = self.budget.to_dict() if self.budget else None
-        return dict(msgspec.to_builtins(asdict(self))) | {
+        return asdict(replace(self, scenarios=[], budget=None)) | {
+            "scenarios": [outcome.to_dict() for outcome in self.scenarios],
+            "budget": self.budget.to_dict() if self.budget else None,
             "status": "ok" if self.passed else "failed",
-            "budget": budget,
         }
 
     def conclusion(self) -> str:
-        lines = (
-            [f"{'' if index else 'budget':<7} {line}" for index, line in enumerate(self.budget.lines())]
-            if self.budget
-            else []
-        )
+        """What follows the scenarios: the budget, the notes and the verdict."""
+        budget = self.budget.lines(brief=False) if self.budget else []
+        lines = [f"{'' if index else 'budget':<7} {line}" for index, line in enumerate(budget)]
         lines += [f"note    {note}" for note in self.notes]
-        faults = [outcome.scenario for outcome in self.scenarios if outcome.status == "failed"]
-        faults += ["budget"] if self.budget and self.budget.fits is False else []
-        verdict = f"would fail: {', '.join(faults)}" if faults else "passed"
+        if self._faults:
+            verdict = f"would fail: {', '.join(self._faults)}"
+        else:
+            verdict = "may fail: its budget is unclear" if self._unclear else "passed"
         return printable("\n".join([*lines, f"{self.predictor} {verdict}."]))
 
     def __str__(self) -> str:
         return "\n".join([*map(str, self.scenarios), self.conclusion()])
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    @property
+    def _faults(self) -> list[str]:
+        failed = [outcome.scenario for outcome in self.scenarios if outcome.status == "failed"]
+        return failed + (["budget"] if self.budget and self.budget.fits is False else [])
+
+    @property
+    def _unclear(self) -> bool:
+        return self.budget is not None and self.budget.basis.startswith("unclear")

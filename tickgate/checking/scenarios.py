@@ -1,17 +1,17 @@
 """What the hidden data may do. Each scenario changes one thing about a few ordinary days."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
-from tickgate_core.competitions import DEFAULT
+from tickgate.checking.sample import Days, Sample
+from tickgate_core.competitions import Competition, competition_of
+from tickgate_core.errors import listed
 
-TASK, INTEGER_FEATURES = DEFAULT.task, DEFAULT.integer_features
-Days = list[pl.DataFrame]  # the first is history: it gives the first lags, and `fit` sees it
-_DATE, _TIME, _SYMBOL = map(pl.col, TASK.keys)
-_MORNING = 12  # steps of the last day: enough to see what yesterday did to the predictor
-_FLOATS = [name for name in TASK.features if name not in INTEGER_FEATURES]
+Change = Callable[[Sample, pl.DataFrame], pl.DataFrame]
+_MORNING = 12  # steps of the last day: enough to see what the days before did to the predictor
 _EXTREME = 1e4
 
 
@@ -19,106 +19,162 @@ _EXTREME = 1e4
 class Scenario:
     name: str
     difference: str
-    build: Callable[[Days], Days]
+    build: Callable[[Sample], Days]  # the days to replay, after any that only give lags
     warmup_days: int = 0
+    types: dict[str, Any] = field(default_factory=dict, compare=False)  # of test, but not of the history
 
 
-def _morning(day: pl.DataFrame) -> pl.DataFrame:
-    return day.filter(_TIME.rank("dense") <= _MORNING)
+def _changed(change: Change, *, on: int = 0, lasting: bool = False) -> Callable[[Sample], Days]:
+    """Change day number `on`, or all from it, and go on until its labels have come back as lags."""
+
+    def build(sample: Sample) -> Days:
+        days = sample.days(on + 1 + sample.delay)
+        days[-1] = days[-1].filter(sample.step < _MORNING)
+        last = len(days) if lasting else on + 1
+        return sample.before + [change(sample, d) if on <= n < last else d for n, d in enumerate(days)]
+
+    return build
 
 
-def _first_day(change: Callable[[pl.DataFrame], pl.DataFrame]) -> Callable[[Days], Days]:
-    return lambda days: [days[0], change(days[1]), _morning(days[2])]
+_unchanged = _changed(lambda sample, day: day)
 
 
-def _second_day(change: Callable[[pl.DataFrame], pl.DataFrame]) -> Callable[[Days], Days]:
-    """For changes that need an ordinary day to differ from."""
-    return lambda days: [days[0], days[1], change(days[2]), _morning(days[3])]
+def _a_symbol(sample: Sample) -> pl.Expr:
+    """One that the first days all have, if any does. Without symbols, every row."""
+    if not (symbol := sample.task.symbol):
+        return pl.lit(True)
+    days = pl.concat(day.select(symbol).unique() for day in sample.before + sample.days(3))
+    counts = days.group_by(symbol).agg(pl.len().alias("_days"))
+    symbols = counts.filter(pl.col("_days") == pl.col("_days").max())[symbol].sort()
+    return pl.col(symbol).eq(pl.lit(symbols[len(symbols) // 2]))
 
 
-def _a_symbol(day: pl.DataFrame) -> pl.Expr:
-    symbols = day[TASK.keys[2]].unique().sort()
-    return _SYMBOL.eq(symbols[len(symbols) // 2])
-
-
-def _during(low: float, high: float) -> pl.Expr:
+def _during(sample: Sample, low: float, high: float) -> pl.Expr:
     """The steps between two fractions of the day, and at least one."""
-    step = _TIME.rank("dense") - 1
-    first = ((step.max() + 1) * low).floor()
-    return (step == first) | step.is_between(first, (step.max() + 1) * high, closed="left")
+    steps = sample.step.max() + 1
+    first = (steps * low).floor()
+    return (sample.step == first) | sample.step.is_between(first, steps * high, closed="left")
 
 
-def _unseen_symbol(days: Days) -> Days:
-    new = pl.lit(max(day.select(_SYMBOL.max()).item() for day in days) + 1, days[0].schema[TASK.keys[2]])
-
-    def joined(day: pl.DataFrame) -> pl.DataFrame:
-        return pl.concat([day, day.filter(_a_symbol(day)).with_columns(new.alias(TASK.keys[2]))])
-
-    return [days[0], days[1], joined(days[2]), joined(_morning(days[3]))]
+def _with_unseen_symbol(sample: Sample, day: pl.DataFrame) -> pl.DataFrame:
+    name = str(sample.task.symbol)
+    known = pl.concat(known.select(name) for known in sample.earlier + sample.latest).to_series()
+    new = known.sort()[-1] + 1 if known.dtype.is_numeric() else f"{known.cast(pl.String).sort()[-1]}X"
+    return pl.concat([day, day.filter(_a_symbol(sample)).with_columns(pl.lit(new, known.dtype).alias(name))])
 
 
-def _without_lags(days: Days) -> Days:
-    return [days[0].filter(~_a_symbol(days[1])), days[1], _morning(days[2])]
+def _without_lags(sample: Sample) -> Days:
+    before = len(sample.before)
+    days = _unchanged(sample)
+    return [day.filter(~_a_symbol(sample)) for day in days[:before]] + days[before:]
 
 
-def _longer(day: pl.DataFrame) -> pl.DataFrame:
-    extra = day.filter(_during(0.9, 1))
-    shifted = (_TIME + (_TIME.max() + 1 - _TIME.min())).cast(day.schema[TASK.keys[1]])
-    return pl.concat([day, extra.with_columns(shifted)])
+def _longer(sample: Sample, day: pl.DataFrame) -> pl.DataFrame:
+    name = str(sample.task.time)
+    extra, time = day.filter(_during(sample, 0.9, 1)), pl.col(name)
+    return pl.concat([day, extra.with_columns((time + (time.max() + 1 - time.min())).cast(day.schema[name]))])
 
 
-def _nulls(day: pl.DataFrame) -> pl.DataFrame:
+def _nulls(sample: Sample) -> Days:
+    def blank(day: pl.DataFrame, rows: pl.Expr) -> pl.DataFrame:
+        kept = day.select(~rows).to_series()
+        return day.with_columns(pl.when(kept).then(pl.col(name)).alias(name) for name in sample.floats)
+
     # Also with other symbols intact, because only then does a constant prediction betray a fallback.
-    blank = _during(0.3, 0.35) | (_during(0.6, 0.65) & _a_symbol(day))
-    return day.with_columns(pl.when(~blank).then(pl.col(name)).alias(name) for name in _FLOATS)
+    every, one = _during(sample, 0.3, 0.35), _during(sample, 0.6, 0.65) & _a_symbol(sample)
+    if sample.steps > 1:
+        return _changed(lambda _, day: blank(day, every | one))(sample)
+    days = _changed(lambda _, day: blank(day, one), on=2)(sample)
+    days[len(sample.before) + 1] = blank(days[len(sample.before) + 1], every)
+    return days
 
 
-def _extremes(day: pl.DataFrame) -> pl.DataFrame:
-    hit = _during(0.5, 0.55) & _a_symbol(day)
-    value = (_EXTREME * (1 - 2 * (_TIME % 2).cast(pl.Float32))).cast(pl.Float32)
-    return day.with_columns(pl.when(hit).then(value).otherwise(pl.col(name)).alias(name) for name in _FLOATS)
+def _extremes(sample: Sample, day: pl.DataFrame) -> pl.DataFrame:
+    hit = day.select(_during(sample, 0.5, 0.55) & _a_symbol(sample)).to_series()
+    sign = day.select(1 - 2 * (sample.step % 2)).to_series()
+    # A price or a volume stays positive.
+    lowest = pl.concat(sample.earlier + sample.latest).select(sample.floats).min().row(0)
+    return day.with_columns(
+        pl.when(hit)
+        .then(pl.lit(_EXTREME * (sign if (low or 0) < 0 else sign.abs())).cast(day.schema[name]))
+        .otherwise(pl.col(name))
+        .alias(name)
+        for name, low in zip(sample.floats, lowest, strict=True)
+    )
 
 
-def _mock(days: Days) -> Days:
-    return [day.filter(_TIME.eq(_TIME.max())).with_columns(_TIME * 0) for day in days[:2]]
+def _mock(sample: Sample) -> Days:
+    time = pl.col(str(sample.task.time))
+    return [day.filter(time == time.max()).with_columns(time * 0) for day in sample.before + sample.days(1)]
 
 
-ORDINARY = Scenario("ordinary", "nothing: these are ordinary days", lambda days: days)
+ORDINARY = Scenario("ordinary", "nothing: these are ordinary days", lambda s: s.before + s.days(s.count))
 MOCK = Scenario("single-batch", "one batch with one lag row a symbol, like Kaggle's mock test", _mock)
-INTEGERS = Scenario(
-    "integer-features", "features 09-11 are integers, as in train", _first_day(lambda day: day)
-)
-FLOATS = Scenario("float-features", "features 09-11 are floats, as in Kaggle's mock test", INTEGERS.build)
-SCENARIOS = [
-    ORDINARY,
-    MOCK,
-    INTEGERS,
-    FLOATS,
-    Scenario("unseen-symbol", "a symbol never seen before joins on the second day", _unseen_symbol),
-    Scenario(
-        "symbol-leaves",
-        "a symbol is missing on the second day, and returns on the third",
-        _second_day(lambda day: day.filter(~_a_symbol(day))),
-    ),
-    Scenario("symbol-without-lags", "a symbol has no rows in the first day's lags", _without_lags),
-    Scenario(
-        "one-row-batch",
-        "a batch in the middle of the day has a single row",
-        _first_day(lambda day: day.filter(~_during(0.5, 0.5) | _a_symbol(day))),
-    ),
-    Scenario("longer-day", "the second day has a tenth more steps", _second_day(_longer)),
-    Scenario(
-        "shorter-day",
-        "the second day has half as many steps",
-        _second_day(lambda day: day.filter(_during(0, 0.5))),
-    ),
-    Scenario(
-        "null-features", "every float feature is null for some steps, then for one symbol", _first_day(_nulls)
-    ),
-    Scenario(
-        "extreme-values",
-        f"one symbol's features jump to ±{_EXTREME:,.0f} for some steps",
-        _first_day(_extremes),
-    ),
-    Scenario("unscored-days", "is_scored is false on the first day", INTEGERS.build, warmup_days=1),
-]
+REPEAT = Scenario("repeat", "nothing: the first ordinary days again", _unchanged)
+INTEGERS, FLOATS = "integer-features", "float-features"
+
+
+def scenarios_for(sample: Sample) -> list[Scenario]:
+    """Those that apply to the sample's task."""
+    competition = competition_of(sample.task)
+    return [
+        ORDINARY,
+        *(_as_kaggle_sends(sample, competition) if competition else ()),
+        *_of_symbols(sample),
+        *_of_steps(sample),
+        *_of_values(sample),
+        Scenario("unscored-days", f"{sample.task.scored} is false on the first day", _unchanged, 1),
+    ]
+
+
+def _as_kaggle_sends(sample: Sample, competition: Competition) -> Iterator[Scenario]:
+    if sample.task.time:
+        yield MOCK
+    if names := [name for name in competition.integer_features if name in sample.task.features]:
+        yield Scenario(INTEGERS, f"{listed(names)} are integers, as in train", _unchanged)
+        floats = dict.fromkeys(names, pl.Float64)
+        yield Scenario(FLOATS, f"{listed(names)} are floats, as in Kaggle's mock test", _unchanged, 0, floats)
+    if sample.task.lag_frames > 1:
+        difference = "each frame of lags is empty until its first labels fall due"
+        yield Scenario("empty-lags", difference, lambda sample: sample.days(sample.delay + 2))
+    if competition.files.suffix == ".csv" and sample.floats:
+        nulls = pl.concat(sample.earlier + sample.latest).select(sample.floats).null_count().row(0)
+        name = max(zip(nulls, sample.floats, strict=True))[1]
+        difference = f"{name} is text, as Kaggle sends a column that starts with many nulls"
+        yield Scenario("text-feature", difference, _unchanged, 0, {name: pl.String})
+
+
+def _of_symbols(sample: Sample) -> Iterator[Scenario]:
+    if not (symbol := sample.task.symbol):
+        return
+    joins = _changed(_with_unseen_symbol, on=1, lasting=True)
+    yield Scenario("unseen-symbol", "a symbol never seen before joins on the second day", joins)
+    if min(day[symbol].n_unique() for day in sample.before + sample.days(3)) == 1:
+        return
+    leaves = _changed(lambda sample, day: day.filter(~_a_symbol(sample)), on=1)
+    yield Scenario("symbol-leaves", "a symbol is missing on the second day, and returns on the third", leaves)
+    yield Scenario("symbol-without-lags", "a symbol has no rows in the first day's lags", _without_lags)
+    alone = _changed(
+        lambda sample, day: day.filter(~_during(sample, 0.5, 0.5) | _a_symbol(sample)),
+        on=int(sample.steps == 1),
+    )
+    yield Scenario("one-row-batch", "a batch has a single row", alone)
+
+
+def _of_steps(sample: Sample) -> Iterator[Scenario]:
+    if sample.steps == 1:
+        return
+    if sample.task.time and sample.latest[0].schema[sample.task.time].is_integer():
+        yield Scenario("longer-day", "the second day has a tenth more steps", _changed(_longer, on=1))
+    shorter = _changed(lambda sample, day: day.filter(_during(sample, 0, 0.5)), on=1)
+    yield Scenario("shorter-day", "the second day has half as many steps", shorter)
+
+
+def _of_values(sample: Sample) -> Iterator[Scenario]:
+    if not sample.floats:
+        return
+    when = "for some steps" if sample.steps > 1 else "for a day"
+    then, whose = (", then for one symbol", "one symbol's") if sample.task.symbol else ("", "the")
+    yield Scenario("null-features", f"every float feature is null {when}{then}", _nulls)
+    jump = _changed(_extremes, on=int(sample.steps == 1))
+    yield Scenario("extreme-values", f"{whose} features jump to ±{_EXTREME:,.0f} {when}", jump)

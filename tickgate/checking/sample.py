@@ -1,0 +1,128 @@
+"""The ordinary days that every scenario is made from."""
+
+import datetime
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from tickgate.running.spec import RunSpec
+from tickgate.synthetic import synthetic_days
+from tickgate_core.calendar import Date, Span
+from tickgate_core.competitions import competition_of
+from tickgate_core.errors import DataError, UsageError
+from tickgate_core.task import Task
+from tickgate_gateway.data.opening import open_source
+from tickgate_gateway.data.train import TrainSource
+
+Days = list[pl.DataFrame]
+
+MIN_DAYS = 3
+_HISTORY_DAYS = 10  # left for `fit`, which may hold some out
+_SPARE_ROWS = 50_000  # of earlier days, so that a horizon of small days does not repeat itself
+
+
+@dataclass(frozen=True)
+class Sample:
+    task: Task
+    count: int  # of ordinary days
+    dates: list[Date]  # of `latest`
+    latest: Days  # the data's last days
+    earlier: Days  # the days just before them
+    history: Callable[[], pl.LazyFrame]  # all the data before `latest`
+
+    @property
+    def delay(self) -> int:
+        return max(self.task.delays.values())
+
+    @property
+    def before(self) -> Days:
+        """The days whose labels arrive with the first replayed ones."""
+        return self.earlier[-self.delay :]
+
+    @cached_property
+    def step(self) -> pl.Expr:
+        """A row's batch, counted from 0 within its day."""
+        return pl.col(self.task.batch_keys[-1]).rank("dense").cast(pl.Int64) - 1
+
+    @cached_property
+    def steps(self) -> int:
+        return max(day[self.task.batch_keys[-1]].n_unique() for day in self.latest)
+
+    @cached_property
+    def floats(self) -> list[str]:
+        return [name for name in self.task.features if self.latest[0].schema[name].is_float()]
+
+    def days(self, count: int, change: Callable[[pl.DataFrame], pl.DataFrame] = lambda day: day) -> Days:
+        """Any number of days: when the latest run out, the others come round under later dates."""
+        pool = [change(day) for day in (self.latest + self.earlier)[:count]]
+        days, date = pool[: len(self.latest)], self.dates[-1]
+        weekends = any(isinstance(seen, datetime.date) and seen.weekday() > 4 for seen in self.dates)
+        for number in range(len(days), count):
+            date = _following(date, weekends)
+            days.append(_moved(pool[number % len(pool)], self.task, date))
+        return days
+
+    def thinned(self, day: pl.DataFrame, steps: list[int]) -> pl.DataFrame:
+        """Only those steps of the day, and its last."""
+        return day.filter(self.step.is_in(steps) | (self.step == self.step.max()))
+
+
+def take_sample(spec: RunSpec, count: int, scratch: Path) -> Sample:
+    """The last days of the user's data, or of synthetic data."""
+    assert not callable(spec.data)
+    data = _write_synthetic(spec.task, count, scratch) if spec.data is None else spec.data
+    source = open_source(data, spec.task, Span(most=count), scratch)
+    dates = list(source.calendar.dates)
+    if not isinstance(source, TrainSource) or len(dates) <= MIN_DAYS:
+        raise DataError(
+            f"{source.table.name} cannot be sampled: check needs at least {MIN_DAYS + 1} days laid out as "
+            "train is. For a competition, leave out `data=` to use synthetic days."
+        )
+    if (taken := min(count, max(MIN_DAYS, len(dates) - _HISTORY_DAYS))) < count:
+        source = open_source(data, spec.task, Span(most=taken), scratch)
+    task = source.task
+    latest = _by_day(source.table.read(dates[-taken:], task.train_columns), task)
+    spare = min(max(count, task.limits.horizon_days or 0), _SPARE_ROWS // latest[0].height)
+    earlier = dates[:-taken][-max(spare, count - taken, *task.delays.values()) :]
+    # The delay has been judged on the real data, and must not be guessed again from altered days.
+    task = replace(task, delay=task.delay or 1)
+    before = _by_day(source.table.read(earlier, task.train_columns), task)
+    return Sample(task, count, dates[-taken:], latest, before, source.history)
+
+
+def _write_synthetic(task: Task, count: int, scratch: Path) -> Path:
+    """As a file, so that each scenario's `fit` is sent a plan and not the rows."""
+    if not (competition := competition_of(task)):
+        raise UsageError("There is synthetic data only for the competitions. Pass `data=` with `task=`.")
+    days = count + max(_HISTORY_DAYS, competition.synthetic_days)
+    rows = synthetic_days(competition, range(days), steady=True)
+    rows.write_parquet(path := scratch / "synthetic.parquet", compression="uncompressed", statistics=False)
+    return path
+
+
+def _by_day(rows: pl.DataFrame, task: Task) -> Days:
+    dates = rows[task.date]
+    lengths = (dates.dt.date() if dates.dtype == pl.Datetime else dates).rle().struct.unnest().to_series()
+    return [rows[stop - length : stop] for stop, length in zip(lengths.cum_sum(), lengths, strict=True)]
+
+
+def _following(date: Date, weekends: bool) -> Date:
+    if isinstance(date, datetime.date):
+        return date + datetime.timedelta(3 if date.weekday() == 4 and not weekends else 1)
+    try:  # a number such as 20240131 must stay a date
+        spelled = datetime.date(date // 10_000, date // 100 % 100, date % 100) + datetime.timedelta(1)
+    except (ValueError, OverflowError):
+        return date + 1
+    return spelled.year * 10_000 + spelled.month * 100 + spelled.day
+
+
+def _moved(day: pl.DataFrame, task: Task, date: Date) -> pl.DataFrame:
+    dates = day[task.date]
+    if isinstance(date, int):
+        return day.with_columns(pl.repeat(date, day.height, dtype=dates.dtype, eager=True).alias(task.date))
+    later = f"{(date - dates.dt.date()[0]).days}d"
+    stamps = [name for name in task.batch_keys if day.schema[name] in (pl.Date, pl.Datetime)]
+    return day.with_columns(pl.col(stamps).dt.offset_by(later))
