@@ -1,206 +1,251 @@
 """Scores a submission file against a solution."""
 
+import html
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tickgate import wording
-from tickgate.results.run import Run
-from tickgate.running.tasks import find_task
-from tickgate_core import record as run_folder
-from tickgate_core.errors import DataError, UsageError, listed, printable
-from tickgate_core.metrics.catalog import Baseline, Metric, cost_kappa, find_metric
-from tickgate_core.metrics.formulas import Array
+from tickgate.analysis import sheets
+from tickgate.analysis.score_columns import Chosen, choose, complete_from_test
+from tickgate.analysis.sheets import Rows, Sheet
+from tickgate.running.tasks import TaskArgument, find_task
+from tickgate_core.competitions import COMPETITIONS
+from tickgate_core.errors import DataError, UndefinedMetricError, UsageError, printable
+from tickgate_core.metrics import own
+from tickgate_core.metrics.catalog import Baseline, Metric, MetricArgument, find_metric
+from tickgate_core.metrics.kept import own_score
+from tickgate_core.metrics.rows import scored_rows
 from tickgate_core.paths import PathArgument
-from tickgate_core.task import Task
-from tickgate_gateway.data.columns import as_numbers, require_columns
-from tickgate_gateway.data.files import read_file, with_names
+from tickgate_core.record import RECORD, Record
+from tickgate_core.task import Calling, Task
+from tickgate_gateway.data.columns import as_dates, as_numbers, as_type, polars_types
 
 
 @dataclass(frozen=True)
 class Score:
+    """What `score` found. `baseline` is the best constant, for a metric that has one."""
+
     metric: str
     score: float
-    baseline: Baseline
-    zero: float | None  # the score of predicting 0, for weighted R²
+    baseline: Baseline | None
+    references: dict[str, float]  # the score of the constant that is there to be beaten, by its title
     rows: int
     target: str
     weight: str | None
     clipped: int
+    unlabelled: int
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def zero(self) -> float | None:
+        """The score of predicting 0, for weighted R²."""
+        return self.references.get("zero")
+
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"zero": self.zero}
 
     def __str__(self) -> str:
-        rows = f"{self.rows:,} of {self.target}, " + (
-            f"weighted by {self.weight}" if self.weight else "unweighted"
-        )
-        best = (
-            f"{wording.number(self.baseline.score)}, by predicting {wording.number(self.baseline.constant)}"
-        )
-        lines = [
-            (self.metric, wording.number(self.score)),
-            ("best constant", best),
-            *([] if self.zero is None else [("zero", wording.number(self.zero))]),
-            ("rows", rows + (f"; {self.clipped:,} clipped" if self.clipped else "")),
-            *(("note", note) for note in self.notes),
-        ]
-        return printable(wording.table(lines))
+        lines = [(self.metric, wording.number(self.score))]
+        if best := self.baseline:
+            by = f"by predicting {wording.number(best.constant)}"
+            lines.append(("best constant", f"{wording.number(best.score)}, {by}"))
+        lines += [(title, wording.number(value)) for title, value in self.references.items()]
+        rows = f"{self.rows:,} of {self.target}, "
+        rows += f"weighted by {self.weight}" if self.weight else "unweighted"
+        rows += f"; {self.clipped:,} clipped" if self.clipped else ""
+        rows += f"; {self.unlabelled:,} more have no label" if self.unlabelled else ""
+        return printable(wording.table([*lines, ("rows", rows), *(("note", note) for note in self.notes)]))
 
-
-@dataclass
-class _File:
-    name: str
-    rows: pl.DataFrame
-
-    def column(self, name: str, *, text: bool = False) -> pl.Series:
-        require_columns(self.rows.columns, [name], self.name)
-        column = self.rows[name]
-        if column.dtype.is_float():
-            column = column.fill_nan(None)
-        if column.has_nulls():
-            raise DataError(
-                f"{self.name}: {name} is null or NaN in {wording.counted(column.null_count(), 'row')}."
-            )
-        column = column if text else as_numbers(column, self.name)
-        if column.dtype.is_float() and column.is_infinite().any():
-            raise DataError(f"{self.name}: some values of {name} are not finite.")
-        return column
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
 
 
 def score(
-    submission: PathArgument | pl.DataFrame,
-    solution: PathArgument | pl.DataFrame,
+    submission: Rows,
+    solution: Rows,
     *,
-    metric: str | None = None,
+    metric: MetricArgument | None = None,
     id: str | None = None,
     target: str | None = None,
     weight: str | None = None,
     costs: PathArgument | None = None,
-    task: Task | PathArgument | None = None,
+    task: TaskArgument = None,
 ) -> Score:
-    """Match rows by id and score them. Columns not named are the task's, or else the only ones left."""
-    task = find_task(task or _task_of_run(solution))
-    measure = _read_costs(Path(costs), metric) if costs else find_metric(metric or task.metric)
-    names = [*filter(None, (id, target, weight)), *task.solution_columns, "id"]
-    guess, truth = _open(submission, "the submission", names), _open(solution, "the solution", names)
-    truth.rows = with_names(truth.rows, guess.rows.columns, truth.name)
-    truth.rows = with_names(
-        truth.rows, [name for name in names if name not in guess.rows.columns], truth.name
-    )
+    """Match rows by id and score them, as `run` would.
 
-    id = id or next((name for name in (task.id, "id") if name in guess.rows.columns), guess.rows.columns[0])
-    weight = weight or (task.weight if task.weight in truth.rows.columns else None)
-    offered = [name for name in guess.rows.columns if name != id and not name.startswith("__")]
-    labels = [name for name in truth.rows.columns if name not in (id, weight, task.scored)]
-    target = target or _only_target(task, offered, labels, truth)
-    guess.rows = _in_order_of(truth, guess, id)
+    Args:
+        submission: A file, a folder of files, or a frame, with ids and predictions.
+        solution: The same, with ids and labels. Rows that are unscored or have no label are left out.
+        metric: A metric or its name, "FILE.py:FUNCTION", or a function of the scored rows.
+            Left out, the task's.
+        id: The column of ids. Left out, the task's, else `id`, else the submission's first column.
+        target: The column of labels. Left out, the task's, else the only one that fits.
+        weight: The column of weights. Left out, the task's, if there is such a column.
+        costs: A file with a cost matrix, for kappa.
+        task: A task, a competition's name or a task file. Left out, that of the run whose folder holds the
+            solution, else the competition whose labels it has, else Jane Street's.
+    """
+    named = [name for name in (id, target, weight) if name]
+    likely = [find_task(task)] if task else [entry.task for entry in COMPETITIONS.values()]
+    known = [*named, "id", *(name for one in likely for name in (one.id, one.target, *one.predictions))]
+    guess, truth = Sheet(submission, "the submission", known), Sheet(solution, "the solution", known)
+    settled = likely[0] if task else _task_of(truth, likely)
+    measure = _measure(metric, costs, settled, is_given=bool(task))
+    names = [*named, *settled.solution_columns, *settled.predictions, "id"]
+    guess.spell_as(names)
+    truth.spell_as([*guess.columns, *names])
+
+    columns = choose(guess, truth, settled, measure, id, target, weight)
+    text = [columns.id, columns.roles.get("symbol", "")]
+    guess.load([columns.id, *columns.predictions], text + columns.predictions * _is_class(measure))
+    text += columns.targets * (measure.predicts != "number")
+    truth.load([columns.id, *columns.targets, *columns.roles.values()], text)
+    guess.rows = sheets.in_order_of(truth, guess, columns.id)
     notes = [
-        f"{file.name} holds only part of a failed run." for file in (guess, truth) if ".partial." in file.name
+        f"{one.name} holds only part of a failed run." for one in (guess, truth) if ".partial." in one.name
     ]
-    if task.scored in truth.rows.columns:
-        scored = truth.column(task.scored).cast(pl.Boolean)
-        guess.rows, truth.rows = guess.rows.filter(scored), truth.rows.filter(scored)
+    notes += complete_from_test(truth, columns, settled)
+    needs = [*measure.inputs, *(["date", "time"] if measure.across_symbols else [])]
+    implied = ["symbol"] * (len(columns.targets) > 1) + ["time"] * (not settled.time)
+    for role in needs:
+        if role not in (*columns.roles, *implied):
+            column = getattr(settled, role) or f"for the {role}"
+            raise DataError(
+                f"{truth.name} has no column {column}, which {measure.name} needs. `task=` names the columns."
+            )
+    return _score(guess, truth, columns, settled, measure, notes)
 
-    y = truth.column(target, text=measure.predicts != "number")
-    w = truth.column(weight).to_numpy() if weight else None
-    if target in offered or len(offered) == 1:
-        p = guess.column(
-            target if target in offered else offered[0], text=measure.predicts == "class"
-        ).to_numpy()
-    elif measure.predicts == "probability" and offered:
-        y, p = _class_columns(y, guess, offered)
+
+def _is_class(measure: Metric) -> bool:
+    return measure.predicts == "class"
+
+
+def _task_of(truth: Sheet, likely: list[Task]) -> Task:
+    if truth.path and truth.path.name.startswith("solution.") and (truth.path.parent / RECORD).exists():
+        return Record.read(truth.path.parent).task
+    present = {name.lower() for name in truth.columns}
+    fitting = (one for one in likely if present >= {one.id, *one.targets, *filter(None, [one.rate])})
+    return next(fitting, find_task(None))
+
+
+def _measure(metric: MetricArgument | None, costs: PathArgument | None, task: Task, is_given: bool) -> Metric:
+    measure = find_metric(metric) if metric else task.measure
+    if costs:
+        if metric and measure.name != "kappa":
+            raise UsageError(f"A cost matrix goes with the metric kappa, not {measure.title}.")
+        return sheets.read_costs(Path(costs))
+    if measure.file and not (metric or is_given):  # a run folder may be someone else's
+        spelling = measure.name.removeprefix(own.PREFIX)
+        raise UsageError(
+            f"That run's metric is code, which is run only if you name it: `metric='{spelling}'`."
+        )
+    return own.with_code(measure)
+
+
+def _score(
+    guess: Sheet, truth: Sheet, columns: Chosen, task: Task, measure: Metric, notes: list[str]
+) -> Score:
+    unlabelled = _keep_scored(guess, truth, columns, task, measure)
+    roles, target, is_wide = columns.roles, columns.targets[0], len(columns.targets) > 1
+    is_text = truth.rows[target].dtype == pl.String
+    if _is_class(measure):
+        predicted = guess.rows.select(columns.predictions)
+        guess.put(
+            *(one.cast(pl.String) if is_text else sheets.inferred(one, guess.name) for one in predicted)
+        )
+    clipped, scored = 0, None
+    if len(columns.predictions) > len(columns.targets):
+        y, p = sheets.class_columns(truth.rows[target], guess, columns.predictions)
+    elif is_text:
+        y = truth.rows[target].to_numpy()
+        p = guess.column(columns.predictions[0], text=_is_class(measure)).to_numpy()
     else:
-        raise DataError(f"{guess.name} has no column {target}. It has {listed(guess.rows.columns)}.")
-    clipped = 0
-    if task.clip and target == task.target and p.dtype.kind in "iuf":
-        raw, p = p, p.clip(*task.clip)
-        clipped = int((raw != p).sum())
-    values = y.to_numpy()
-    result = measure(values, p, w)
-    baseline = measure.baseline(values, w, columns=p.shape[1] if p.ndim > 1 else 0)
-    zero = measure(values, np.zeros(len(y)), w) if measure.name == "r2" else None
-    return Score(measure.name, result, baseline, zero, len(y), target, weight, clipped, notes)
+        scored = _scored(guess, truth, columns, measure)
+        if task.clip and columns.are_the_tasks:
+            clipped = int((~scored["prediction"].is_between(*task.clip)).sum())
+            scored = scored.with_columns(pl.col("prediction").clip(*task.clip))
+        y, p = scored["target"].to_numpy(), scored["prediction"].to_numpy()
+    if scored is None:
+        w = truth.rows[roles["weight"]].to_numpy() if "weight" in roles else None
+        result = measure(y, p, w)
+    else:
+        w = scored["weight"].to_numpy()
+        result = own_score(measure, scored) if own.is_own(measure) else measure.score(scored)
 
-
-def _task_of_run(solution: object) -> Task | None:
-    """A run's own solution is scored by that run's task."""
-    if not (isinstance(solution, str | PathLike) and Path(solution).name.startswith("solution.")):
-        return None
-    folder = Path(solution).parent
-    return Run(folder).task if (folder / run_folder.RECORD).exists() else None
-
-
-def _open(source: PathArgument | pl.DataFrame, role: str, names: list[str]) -> _File:
-    if isinstance(source, str | PathLike):
-        return _File(str(source), read_file(Path(source), names))
-    return _File(role, with_names(pl.DataFrame(source), names, role))
-
-
-def _only_target(task: Task, offered: list[str], labels: list[str], truth: _File) -> str:
-    shared = [name for name in offered if name in labels]
-    if task.target in offered:
-        require_columns(truth.rows.columns, [task.target], truth.name)
-        return task.target
-    for candidates in (shared, labels, [name for name in labels if name == task.target]):
-        if len(candidates) == 1:
-            return candidates[0]
-    raise UsageError(
-        f"{truth.name} has the columns {listed(truth.rows.columns, 8)}. Name the labels with `target=`."
+    references = {}
+    if measure.reference and scored is not None:
+        constant = scored.with_columns(prediction=pl.lit(measure.reference.constant, pl.Float64))
+        with suppress(UndefinedMetricError):
+            references[measure.reference.title] = measure.score(constant)
+    baseline = measure.baseline(y, w, p.shape[1] if p.ndim > 1 else 0) if measure.best_constant else None
+    name = measure.title if own.is_own(measure) else measure.name
+    subject = wording.counted(len(columns.targets), "target") if is_wide else target
+    return Score(
+        name, result, baseline, references, len(y), subject, roles.get("weight"), clipped, unlabelled, notes
     )
 
 
-def _in_order_of(truth: _File, guess: _File, id: str) -> pl.DataFrame:
-    wanted, given = truth.column(id, text=True), guess.column(id, text=True)
-    if wanted.dtype != given.dtype:
-        both = pl.concat([wanted.to_frame(), given.to_frame()], how="vertical_relaxed")[id]
-        wanted, given = both[: len(wanted)], both[len(wanted) :]
-    wanted_order, given_order = wanted.arg_sort(), given.arg_sort()
-    wanted, given = wanted[wanted_order], given[given_order]
-    for file, ids in ((truth, wanted), (guess, given)):
-        if len(repeats := ids[1:].filter(ids[1:] == ids[:-1]).unique(maintain_order=True)):
-            raise DataError(f"{file.name} has duplicate ids: {id} {listed(repeats.to_list())}.")
-    if not wanted.equals(given):
-        faults = [
-            f"{wording.counted(len(absent), noun)} ({id} {listed(absent.sort().to_list())})"
-            for ids, others, noun in ((wanted, given, "missing id"), (given, wanted, "extra id"))
-            if len(absent := ids.to_frame(id).join(others.to_frame(id), on=id, how="anti")[id])
-        ]
-        raise DataError(f"{guess.name} does not match {truth.name}: {' and '.join(faults)}.")
-    order = np.empty(len(wanted), dtype=np.uint32)
-    order[wanted_order.to_numpy()] = given_order.to_numpy()
-    return guess.rows[order]
+def _keep_scored(guess: Sheet, truth: Sheet, columns: Chosen, task: Task, measure: Metric) -> int:
+    """Type the solution as `run` does, and drop what does not count. Returns how many labels it lacks."""
+
+    def keep(rows: pl.Series) -> None:
+        guess.rows, truth.rows = guess.rows.filter(rows), truth.rows.filter(rows)
+
+    roles = columns.roles
+    if flag := roles.get("scored"):
+        truth.put(as_type(sheets.inferred(truth.rows[flag], truth.name), pl.Boolean, truth.name))
+        keep(truth.column(flag))
+    types = polars_types(task.types) if columns.are_the_tasks else {}
+
+    def numbers(column: pl.Series) -> pl.Series:
+        column = as_numbers(column, truth.name)
+        return column.cast(pl.Float32) if types.get(column.name) == pl.Float32 else column
+
+    labels = truth.rows.select(columns.targets).get_columns()
+    if measure.predicts == "number":
+        labels = list(map(numbers, labels))
+    else:
+        predicted = guess.rows[columns.predictions[0]].unique() if _is_class(measure) else columns.predictions
+        labels = [sheets.read_classes(column, list(predicted), truth.name) for column in labels]
+    labels = [column.fill_nan(None) if column.dtype.is_float() else column for column in labels]
+    truth.put(*labels)
+    keep(truth.rows.select(pl.any_horizontal(pl.col(columns.targets).is_not_null())).to_series())
+    for name in filter(None, (roles.get("weight"), roles.get("rate"))):
+        truth.put(numbers(truth.column(name)))
+    return sum(column.null_count() for column in labels)
 
 
-def _class_columns(labels: pl.Series, guess: _File, offered: list[str]) -> tuple[pl.Series, Array]:
-    """Labels as positions among the columns, each of which is named after a class, or ends in `_CLASS`."""
-    positions = {}
-    for label in labels.unique():
-        spelling = (f"{label:g}" if isinstance(label, float) else str(label)).lower()
-        found = [name for name in offered if name.lower() == spelling]
-        found = found or [name for name in offered if name.lower().endswith(f"_{spelling}")]
-        if len(found) != 1:
-            raise DataError(
-                f"{guess.name} needs one column named after the class {label!r}. It has {listed(offered)}."
-            )
-        positions[label] = offered.index(found[0])
-    return labels.replace_strict(positions), np.column_stack([guess.column(name) for name in offered])
-
-
-def _read_costs(path: Path, metric: str | None) -> Metric:
-    if metric and find_metric(metric).name != "kappa":
-        raise UsageError(f"A cost matrix goes with the metric kappa, not {metric}.")
-    file = _File(str(path), read_file(path, []))
-    if file.rows.width == file.rows.height + 1 and file.rows.dtypes[0] == pl.String:  # a column of row names
-        file.rows = file.rows[:, 1:]
-    if file.rows.width != file.rows.height:
-        raise DataError(f"{path} must name the classes in its header, and have a row of costs for each.")
-    names = pl.Series(file.rows.columns)
-    numbers = names.cast(pl.Float64, strict=False)
-    matrix = np.column_stack([file.column(name) for name in names])
-    return cost_kappa(matrix, (names if numbers.has_nulls() else numbers).to_numpy())
+def _scored(guess: Sheet, truth: Sheet, columns: Chosen, measure: Metric) -> pl.DataFrame:
+    """The frame that `Run.scored` gives, less the keys that the solution lacks."""
+    is_wide, keys = len(columns.targets) > 1, ["date", "time", "symbol"]
+    uses_keys = bool(measure.function or measure.across_symbols)
+    roles = {role: name for role, name in columns.roles.items() if uses_keys or role not in keys}
+    found = {role: truth.column(name, text=True) for role, name in {"id": columns.id, **roles}.items()}
+    if "date" in roles:
+        found["date"] = as_dates(found["date"], truth.name)[0]
+    if "time" in roles:
+        found["time"] = as_type(found["time"], None, truth.name, whole=True)
+    # The files' own names may be anything, so a task of plain ones stands in.
+    targets = columns.targets if is_wide else ["target"]
+    optional: dict[str, Any] = {role: role for role in ("time", "symbol", "weight", "rate") if role in roles}
+    calling = Calling(reply="columns" if is_wide else "rows")
+    task = Task(
+        "date", target="target", labels=tuple(targets), id="id", scored="scored", calling=calling, **optional
+    )
+    solution = truth.rows.select(columns.targets).rename(dict(zip(columns.targets, targets, strict=True)))
+    solution = solution.with_columns(date=0).with_columns(**found).with_columns(scored=True)
+    values = [as_numbers(guess.rows[name], guess.name) for name in columns.predictions]
+    submission = pl.DataFrame(dict(zip(targets, values, strict=True)))
+    scored = scored_rows(solution, submission, task)
+    for sheet, names, name in (
+        (truth, columns.targets, "target"),
+        (guess, columns.predictions, "prediction"),
+    ):
+        sheet.check(scored[name].alias(f"a {name}" if is_wide else names[0]))
+    if measure.function and "date" in roles:
+        scored = scored.sort("date", "time", maintain_order=True)
+    return scored if "date" in roles else scored.drop("date", "time")

@@ -14,12 +14,12 @@ from tickgate.cli import shared
 @click.option(
     "--metric",
     metavar="NAME",
-    help="r2 (the default), mse, rmse, mae, mspe, mape, msle, rmsle, "
-    "accuracy, logloss, brier, auc, kappa, lwk, qwk.",
+    help="r2, mse, rmse, mae, mspe, mape, msle, rmsle, accuracy, logloss, brier, auc, kappa, lwk, qwk, ic, "
+    "rank_ic, rank_ic_sharpe, hull_sharpe, or FILE.py:FUNCTION. [default: the task's]",
 )
-@click.option("--id", metavar="COLUMN", help="[default: row_id, id, or the submission's first column]")
-@click.option("--target", metavar="COLUMN", help="[default: the column that both files have]")
-@click.option("--weight", metavar="COLUMN", help="[default: weight, if the solution has it]")
+@click.option("--id", metavar="COLUMN", help="[default: the task's, id, or the submission's first column]")
+@click.option("--target", metavar="COLUMN", help="[default: the task's, or the column that both files have]")
+@click.option("--weight", metavar="COLUMN", help="[default: the task's, if the solution has it]")
 @click.option(
     "--costs", metavar="FILE", help="A cost matrix for kappa, as CSV with the classes as its header."
 )

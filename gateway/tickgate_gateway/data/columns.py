@@ -9,7 +9,7 @@ import polars as pl
 from tickgate_core.errors import DataError, listed
 from tickgate_core.task import Task
 from tickgate_gateway.data.csv_cells import MISSING
-from tickgate_gateway.data.date_columns import time_of_day
+from tickgate_gateway.data.date_columns import parse_dates, time_of_day
 from tickgate_gateway.data.files import reading
 from tickgate_gateway.data.parts import Part
 
@@ -27,6 +27,27 @@ def text_columns(task: Task) -> list[str]:
 
 def is_text(dtype: Any) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def is_date(dtype: Any) -> bool:
+    return bool(dtype.is_integer() or dtype in (pl.Date, pl.Datetime))
+
+
+def as_dates(column: pl.Series, source: object) -> tuple[pl.Series, list[pl.DataFrame]]:
+    """Whole numbers, dates or timestamps; and what `require_one_clock` needs to know of them."""
+    if is_date(column.dtype):
+        return column, []
+    if is_text(column.dtype) and (text := column.cast(pl.String)).str.contains(r"\w[-/. ].+[-/. ]").any():
+        dates, clocks = parse_dates(text, source)
+        return dates, [clocks]
+    return as_type(column, pl.Int64, source, whole=True), []
+
+
+def as_type(column: pl.Series, wanted: Any, source: object, *, whole: bool = False) -> pl.Series:
+    """One column in the type that `settle_type` gives it."""
+    frame = column.to_frame()
+    settled = settle_type(column.name, wanted, [Part(str(source), frame, dict(frame.schema))], whole=whole)
+    return frame.select(converted(column.name, column.dtype, settled)).to_series()
 
 
 def day_of(name: str, dtype: Any) -> pl.Expr:

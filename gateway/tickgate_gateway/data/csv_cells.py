@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from pathlib import Path
 
 import polars as pl
 
@@ -14,7 +13,7 @@ _SAMPLE_ROWS = 20
 
 
 def typed(
-    cells: pl.DataFrame, as_written: Collection[str], marks: set[str], separator: str, path: Path
+    cells: pl.DataFrame, as_written: Collection[str], marks: set[str], separator: str, path: object
 ) -> pl.DataFrame:
     """`marks` gathers, from chunk to chunk, the decimal marks that the file is seen to use."""
     if cells.to_series().has_nulls():
@@ -22,7 +21,7 @@ def typed(
     columns, doubtful = {}, []
     for column in cells:
         if column.null_count() == len(column):
-            columns[column.name] = pl.Series(column.name, dtype=pl.Null).extend_constant(None, len(column))
+            columns[column.name] = _nulls(column)
         elif column.name.lower() in as_written:
             columns[column.name] = _as_written(_trimmed(column))
         elif not (readings := _readings(column, marks)):
@@ -55,6 +54,8 @@ def _readings(column: pl.Series, marks: set[str]) -> dict[str, pl.Series]:
         return {".": numbers}
     column = _trimmed(column)
     column = column.set(column.is_in(MISSING), None)
+    if column.null_count() == len(column):
+        return {".": _nulls(column)}
     found = {mark: numbers for mark in _THOUSANDS if (numbers := _numbers(column, mark)) is not None}
     if len(found) == 1:
         marks.update(found)
@@ -78,6 +79,11 @@ def _numbers(column: pl.Series, mark: str) -> pl.Series | None:
 def _cast(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
     numbers = column.cast(dtype, strict=False)
     return numbers if numbers.null_count() == column.null_count() else None
+
+
+def _nulls(column: pl.Series) -> pl.Series:
+    """With no type, so that another chunk can give it one."""
+    return pl.Series(column.name, dtype=pl.Null).extend_constant(None, len(column))
 
 
 def _trimmed(column: pl.Series) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from tickgate_core.errors import DataError
 from tickgate_gateway.data.arrow_file import Wanted, chosen
 from tickgate_gateway.data.csv_cells import typed
 
+UNNAMED = "__first"  # ask for this name to get a first column that has none
 _HEADER_WITHIN_BYTES = 1 << 20
 _HEADER_WITHIN_LINES = 50
 _BLOCK_BYTES = 4 << 20
@@ -29,27 +31,39 @@ class Header:
 
 
 def find_header(path: Path, names: Collection[str]) -> Header:
-    """The first line that has the most of `names`, or else the most cells."""
+    """The line that has the most of `names`, or else the first full line that others match in width."""
     with _stream(path) as stream:
         text = stream.read(_HEADER_WITHIN_BYTES).decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise DataError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
     lines = re.split("\r\n|\r|\n", text, maxsplit=_HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
-    known, candidates = {name.lower() for name in names}, []
-    for number, line in enumerate(lines):
-        for separator in [mark for mark in ",;\t|" if mark in line] or ",":
-            try:
-                cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
-            except csv.Error:  # a cell too long to be a name
-                continue
-            words = [cell.lower() for cell in cells if cell]
-            rank = len(known.intersection(words)), len(words) + (cells[:1] == [""])  # pandas' unnamed index
-            candidates += [(rank, Header(separator, number, cells))] if words else []
-        if candidates and candidates[-1][0][0] > 2:
-            break
-    if not candidates:
+    candidates = [
+        Header(separator, number, [cell.strip() for cell in _split(line, separator)])
+        for number, line in enumerate(lines)
+        for separator in [mark for mark in ",;\t|" if mark in line] or ","
+    ]
+    known = {name.lower() for name in names}
+    alike = Counter((line.separator, len(line.names)) for line in candidates)
+
+    def rank(line: Header) -> tuple[int, bool, int, int]:
+        words = [name.lower() for name in line.names if name]
+        filled = len(words) + (not line.names[0])  # pandas leaves its index unnamed
+        is_full = filled >= max(2, len(line.names) - 1)
+        return len(known.intersection(words)), is_full, alike[line.separator, len(line.names)], filled
+
+    header = max((line for line in candidates if any(line.names)), key=rank, default=None)
+    if not header:
         raise DataError(f"{path} is empty.")
-    return max(candidates, key=lambda candidate: candidate[0])[1]
+    if UNNAMED in names and not header.names[0]:
+        header.names[0] = UNNAMED
+    return header
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator), [])
+    except csv.Error:  # a cell too long to be a name
+        return []
 
 
 def read_csv(path: Path, header: Header, wanted: Wanted, text: Collection[str]) -> Iterator[pl.DataFrame]:

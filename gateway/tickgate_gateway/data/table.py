@@ -13,15 +13,16 @@ import polars as pl
 from tickgate_core.errors import DataError, listed
 from tickgate_gateway.data import arrow_file, files
 from tickgate_gateway.data.columns import (
+    as_dates,
     common_type,
     converted,
     day_of,
-    is_text,
+    is_date,
     require_columns,
     settle_type,
     without_nans,
 )
-from tickgate_gateway.data.date_columns import parse_dates, require_one_clock
+from tickgate_gateway.data.date_columns import require_one_clock
 from tickgate_gateway.data.parts import Part, Store
 
 THREADS = 2  # many small reads spend their time waiting, but each thread holds a chunk in memory
@@ -183,7 +184,7 @@ class Table:
             frame = self._with_folder_values(files.with_names(frame, self._names, path), path)
             part = Part(str(path), frame, dict(frame.collect_schema()))
             require_columns(part.schema, [self._date], path)
-            return part if _is_date(part.schema[self._date]) and part.index(self._day(part.schema)) else None
+            return part if is_date(part.schema[self._date]) and part.index(self._day(part.schema)) else None
 
     def _header(self, path: Path) -> list[str]:
         return files.column_names(path, self._names)
@@ -213,7 +214,7 @@ class Table:
         require_columns(chunk.columns, [self._date], source)
         if not all(map(self._keeps, chunk.columns)):
             chunk = chunk.select(name for name in chunk.columns if self._keeps(name))
-        if not _is_date(chunk[self._date].dtype):
+        if not is_date(chunk[self._date].dtype):
             chunk = chunk.with_columns(self._as_dates(chunk[self._date], source))
         if chunk[self._date].has_nulls():
             raise DataError(f"{source} has rows with no {self._date}.")
@@ -221,17 +222,9 @@ class Table:
         return chunk if chunk.select(day).to_series().is_sorted() else chunk.sort(day, maintain_order=True)
 
     def _as_dates(self, column: pl.Series, source: object) -> pl.Series:
-        if is_text(column.dtype) and (text := column.cast(pl.String)).str.contains(r"\d[-/.].+[-/.]").any():
-            dates, clocks = parse_dates(text, source)
-            self._clocks.append(clocks)
-            return dates
-        name, frame = column.name, column.to_frame()
-        whole = settle_type(name, pl.Int64, [Part(str(source), frame, dict(frame.schema))], whole=True)
-        return frame.select(converted(name, column.dtype, whole)).to_series()
-
-
-def _is_date(dtype: Any) -> bool:
-    return bool(dtype.is_integer() or dtype in (pl.Date, pl.Datetime))
+        dates, clocks = as_dates(column, source)
+        self._clocks += clocks
+        return dates
 
 
 def _joined(frames: list[pl.LazyFrame]) -> pl.LazyFrame:

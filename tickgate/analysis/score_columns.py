@@ -1,0 +1,89 @@
+"""Chooses the columns of a submission and a solution that `score` works on."""
+
+from typing import NamedTuple
+
+from tickgate.analysis import sheets
+from tickgate.analysis.sheets import Sheet
+from tickgate.hosts.cleanup import private_folder
+from tickgate_core.errors import DataError, UsageError, listed
+from tickgate_core.metrics.catalog import Metric
+from tickgate_core.task import Task
+from tickgate_gateway.data import files
+from tickgate_gateway.data.columns import require_columns
+from tickgate_gateway.data.table import Table
+
+
+class Chosen(NamedTuple):
+    """Which columns of the two files are scored."""
+
+    id: str
+    targets: list[str]
+    predictions: list[str]  # one for each target, or for each class of the one target
+    roles: dict[str, str]  # the solution's date, time, symbol, weight, rate and scored, where it has them
+    are_the_tasks: bool
+
+
+def choose(
+    guess: Sheet,
+    truth: Sheet,
+    task: Task,
+    measure: Metric,
+    id: str | None,
+    target: str | None,
+    weight: str | None,
+) -> Chosen:
+    id = id or next((name for name in (task.id, "id") if name in guess.columns), guess.columns[0])
+    roles = {role: getattr(task, role) for role in ("date", "time", "symbol", "weight", "rate", "scored")}
+    roles = {role: name for role, name in roles.items() if name in truth.columns}
+    roles |= {"weight": weight} if weight else {}
+    offered = [name for name in guess.columns if name != id and not name.startswith("__")]
+    if len(task.targets) > 1 and not target:
+        return Chosen(id, task.targets, task.predictions, roles, True)
+    labels = [name for name in truth.columns if name not in (id, roles.get("weight"), task.scored)]
+    target = target or _only_target(task, offered, [name for name in labels if name[:2] != "__"], truth)
+    is_the_tasks = target in task.targets
+    expected = task.predictions[task.targets.index(target)] if is_the_tasks else target
+    # A submission that is a copy of the solution with a column added holds the labels too.
+    predictions = [name for name in (expected, target) if name in offered][:1] or offered
+    if not predictions or (len(predictions) > 1 and measure.predicts != "probability"):
+        raise DataError(f"{guess.name} has no column {expected}. It has {listed(guess.columns)}.")
+    return Chosen(id, [target], predictions, roles, is_the_tasks)
+
+
+def _only_target(task: Task, offered: list[str], labels: list[str], truth: Sheet) -> str:
+    if task.target in offered or (task.predictions[0] in offered and task.target in labels):
+        require_columns(truth.columns, [task.target], truth.name)
+        return task.target
+    shared = [name for name in offered if name in labels]
+    for candidates in (shared, labels, [name for name in labels if name == task.target]):
+        if len(candidates) == 1:
+            return candidates[0]
+    raise UsageError(
+        f"{truth.name} has the columns {listed(truth.columns, 8)}. Name the labels with `target=`."
+    )
+
+
+def complete_from_test(truth: Sheet, columns: Chosen, task: Task) -> list[str]:
+    """`run` takes keys, weights and the scored flag from test, so a solution beside it need not have them."""
+    if not (truth.path and truth.path.name.lower().startswith("solution.") and columns.are_the_tasks):
+        return []
+    lacking = {role: getattr(task, role) for role in ("date", "time", "symbol", "weight", "scored")}
+    lacking = {role: name for role, name in lacking.items() if name and role not in columns.roles}
+    beside = [path for path in truth.path.parent.iterdir() if path.name.lower().partition(".")[0] == "test"]
+    path = next((path for path in sorted(beside) if path.is_dir() or files.format_of(path)), None)
+    if not (lacking and path and columns.id == task.id):
+        return []
+    test = Sheet(path, "", task.test_columns)
+    test.spell_as(task.test_columns)
+    if task.id not in test.columns:
+        return []
+    with private_folder() as scratch:
+        table = Table(
+            path, task.date, [task.id, *lacking.values()], scratch, text=[task.id, task.symbol or ""]
+        )
+        table.settle(table.columns, {}, whole=[])
+        test.rows = table.read(table.dates, table.columns)
+    found = {role: name for role, name in lacking.items() if name in table.columns}
+    truth.put(*sheets.in_order_of(truth, test, task.id, extra=True).select(*found.values()))
+    columns.roles.update(found)
+    return [f"Taken from {path}: {listed(list(found.values()))}."] if found else []

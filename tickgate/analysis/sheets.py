@@ -1,0 +1,186 @@
+"""The files that `score` reads: their ids, their classes, and a matrix of costs."""
+
+import re
+from collections.abc import Collection, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tickgate import wording
+from tickgate_core.errors import DataError, listed
+from tickgate_core.metrics.catalog import Metric, cost_kappa
+from tickgate_core.metrics.formulas import Array
+from tickgate_core.paths import PathArgument
+from tickgate_gateway.data import files
+from tickgate_gateway.data.columns import as_dates, as_numbers, common_type, is_text, require_columns
+from tickgate_gateway.data.csv_cells import typed
+from tickgate_gateway.data.csv_file import UNNAMED
+
+Rows = PathArgument | pl.DataFrame
+
+
+class Sheet:
+    """A file or a frame. `columns` is its header, and `rows` is empty until `load`."""
+
+    def __init__(self, source: Rows, role: str, names: Collection[str]) -> None:
+        self._source = Path(source).expanduser() if isinstance(source, str | PathLike) else _frame(source)
+        self.path = self._source if isinstance(self._source, Path) else None
+        self.name = str(self.path or role)
+        self.columns = files.column_names(self.path, names) if self.path else list(_frame(source).columns)
+        self.rows = pl.DataFrame()
+
+    def spell_as(self, names: Collection[str]) -> None:
+        """Take on the letter case of `names`."""
+        if len(set(self.columns)) < len(self.columns):
+            raise DataError(
+                f"{self.name} has two columns called {max(self.columns, key=self.columns.count)!r}."
+            )
+        header = pl.DataFrame(schema=dict.fromkeys(self.columns, pl.Null))
+        self.columns = files.with_names(header, names, self.name).columns
+
+    def load(self, names: Sequence[str], text: Collection[str]) -> None:
+        require_columns(self.columns, names, self.name)
+        if isinstance(self._source, Path):
+            rows = files.read_file(self._source, names, text=text, all_columns=False)
+        else:
+            rows = files.with_names(self._source, self.columns, self.name)
+        self.rows = rows.select(*dict.fromkeys(names))
+        self.rows = self.rows.with_columns(
+            column.cast(pl.String) for column in self.rows if is_text(column.dtype)
+        )
+
+    def column(self, name: str, *, text: bool = False) -> pl.Series:
+        """It must have a value in every row, and a finite number unless `text` is allowed."""
+        return self.check(self.rows[name] if text else as_numbers(self.rows[name], self.name))
+
+    def check(self, column: pl.Series) -> pl.Series:
+        name = column.name
+        if column.dtype.is_float():
+            column = column.fill_nan(None)
+        if column.has_nulls():
+            count = wording.counted(column.null_count(), "row")
+            raise DataError(f"{self.name}: {name} is null or NaN in {count}.")
+        if column.dtype.is_float() and column.is_infinite().any():
+            raise DataError(f"{self.name}: some values of {name} are not finite.")
+        return column
+
+    def put(self, *columns: pl.Series) -> None:
+        self.rows = self.rows.with_columns(columns)
+
+
+def _frame(rows: Any) -> pl.DataFrame:
+    return rows.collect() if isinstance(rows, pl.LazyFrame) else pl.DataFrame(rows)
+
+
+def in_order_of(truth: Sheet, other: Sheet, id: str, *, extra: bool = False) -> pl.DataFrame:
+    """The other's rows, matched to those of `truth`. It may have `extra` ones."""
+    wanted, given = _comparable(truth.column(id, text=True), other.column(id, text=True), other.name)
+    rows = other.rows
+    if extra:
+        needed = given.to_frame("id").with_row_index().join(wanted.to_frame("id"), on="id", how="semi")
+        rows, given = rows[needed["index"]], needed["id"]
+    wanted_order, given_order = wanted.arg_sort(), given.arg_sort()
+    wanted, given = wanted[wanted_order], given[given_order]
+    for sheet, ids in ((truth, wanted), (other, given)):
+        if len(repeats := ids[1:].filter(ids[1:] == ids[:-1]).unique(maintain_order=True)):
+            raise DataError(f"{sheet.name} has duplicate ids: {id} {listed(repeats.to_list())}.")
+    if not wanted.equals(given):
+        faults = [
+            f"{wording.counted(len(absent), noun)} ({id} {listed(absent.sort().to_list())})"
+            for ids, others, noun in ((wanted, given, "missing id"), (given, wanted, "extra id"))
+            if len(absent := ids.to_frame(id).join(others.to_frame(id), on=id, how="anti")[id])
+        ]
+        raise DataError(f"{other.name} does not match {truth.name}: {' and '.join(faults)}.")
+    order = np.empty(len(wanted), dtype=np.uint32)
+    order[wanted_order.to_numpy()] = given_order.to_numpy()
+    return rows[order]
+
+
+def _comparable(one: pl.Series, other: pl.Series, source: str) -> list[pl.Series]:
+    """Both in one type. Text beside numbers or dates is read as they are, if all of it can be."""
+
+    def like(text: pl.Series, model: pl.Series) -> pl.Series:
+        if text.dtype != pl.String or model.dtype == pl.String:
+            return text
+        if model.dtype.is_temporal():
+            return as_dates(text, source)[0]
+        for dtype in (model.dtype, pl.Float64):
+            if model.dtype.is_numeric() and not (numbers := text.cast(dtype, strict=False)).has_nulls():
+                return numbers
+        return text
+
+    both = [like(one, other), like(other, one)]
+    if both[0].dtype != both[1].dtype:  # text keeps no zone, only the time on the clock
+        both = [ids.dt.replace_time_zone(None) if ids.dtype == pl.Datetime else ids for ids in both]
+    dtype = common_type(one.name, {ids.dtype for ids in both}, source)
+    return [ids.cast(dtype) for ids in both]
+
+
+def read_classes(labels: pl.Series, predicted: Collection[Any], source: str) -> pl.Series:
+    """Classes stay as written, unless they are whole numbers or truth values and that merges none of them.
+
+    Among numbers, a word such as `NA` or `None` is a missing label, unless it is also `predicted`.
+    """
+    if labels.dtype != pl.String:
+        return labels
+    read = inferred(labels, source)
+    if read.dtype == pl.String or (read.dtype.is_float() and (read != read.round()).any()):
+        return labels
+    spellings = labels.filter(read.is_not_null()).unique().str.to_lowercase().str.replace(r"[.,]0+$", "")
+    is_merged = spellings.n_unique() > read.drop_nulls().n_unique()
+    is_lost = not set(labels.filter(read.is_null()).drop_nulls().unique()).isdisjoint(predicted)
+    return labels if is_merged or is_lost else read
+
+
+def inferred(column: pl.Series, source: str) -> pl.Series:
+    """Text as numbers or truth values, if all of it is."""
+    if column.dtype != pl.String:
+        return column
+    numbered = pl.DataFrame([pl.int_range(len(column), eager=True).cast(pl.String).alias(""), column])
+    return typed(numbered, (), set(), ",", source).to_series(1)  # the numbers keep the rows with no value
+
+
+def class_columns(labels: pl.Series, guess: Sheet, offered: list[str]) -> tuple[Array, Array]:
+    """Labels as positions among the columns, each of which is named after a class, or ends in `_CLASS`."""
+    positions: dict[Any, int] = {}
+    for label in labels.unique():
+        spelling = re.escape(f"{label:g}" if isinstance(label, float) else str(label))
+        spelling = spelling if isinstance(label, str) else rf"0*{spelling}(\.0+)?"
+        for pattern in (spelling, f"(?i){spelling}", f"(?i).*_{spelling}"):
+            if found := [name for name in offered if re.fullmatch(pattern, name)]:
+                break
+        if len(found) != 1 or offered.index(found[0]) in positions.values():
+            raise DataError(
+                f"{guess.name} needs one column named after the class {label!r}. It has {listed(offered)}."
+            )
+        positions[label] = offered.index(found[0])
+    codes = np.array([positions[label] for label in labels])
+    return codes, np.column_stack([guess.column(name) for name in offered])
+
+
+def read_costs(path: Path) -> Metric:
+    """Kappa with the file's costs. Its header names the predicted classes, and a first column the true."""
+    sheet = Sheet(path, "", [UNNAMED])
+    sheet.load(sheet.columns, text=())
+    has_row_names = sheet.rows.width == sheet.rows.height + 1
+    names = list(sheet.columns)
+    if has_row_names:  # Parquet from pandas has its index last
+        key = next((name for name in names if name.startswith("__")), names[0])
+        names.remove(key)
+        sheet.load(sheet.columns, text=[key])
+    if len(names) != sheet.rows.height or UNNAMED in names:
+        raise DataError(f"{path} must name the classes in its header, and have a row of costs for each.")
+    classes = read_classes(pl.Series(names), names, sheet.name)
+    matrix = np.column_stack([sheet.column(name) for name in names])
+    if has_row_names:
+        rows = sheet.column(key, text=True)
+        true = (rows.cast(pl.String) if classes.dtype == pl.String else inferred(rows, sheet.name)).to_list()
+        if set(true) != set(classes):
+            raise DataError(
+                f"{path} has rows for the classes {listed(true)}, but columns for {listed(names)}."
+            )
+        matrix = matrix[[true.index(name) for name in classes]]
+    return cost_kappa(matrix, classes.to_numpy())
