@@ -25,7 +25,7 @@ done"""
 
 
 @contextmanager
-def _at_exit(command: str, argument: object = "", output: Any = subprocess.DEVNULL) -> Iterator[None]:
+def at_exit(command: str, argument: object = "", output: Any = subprocess.DEVNULL) -> Iterator[None]:
     """Run a shell command on "$1" when the block ends or this process dies: either closes the pipe."""
     arguments = ["/bin/sh", "-c", f"read _; {command}", "tickgate-cleanup", str(argument)]
     with subprocess.Popen(
@@ -55,7 +55,7 @@ def private_folder() -> Iterator[Path]:
     except OSError as error:
         raise OutputError(f"No temporary folder can be made: {error}. Set TMPDIR to another.") from error
     # Copies of read-only folders, and an overlay's own, must be opened before they can be emptied.
-    with _at_exit('rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }', folder):
+    with at_exit('rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }', folder):
         try:
             yield folder
         except Exception as error:
@@ -69,7 +69,7 @@ def guarded(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
     """A process in a group of its own, all of which is killed at the end. Ctrl-C reaches only us."""
     with (
         subprocess.Popen(command, start_new_session=True, **options) as process,
-        _at_exit('kill -s KILL -- "-$1"', process.pid),
+        at_exit('kill -s KILL -- "-$1"', process.pid),
     ):
         yield process
 
@@ -81,5 +81,5 @@ def guarded_namespace(pid: int, number: int) -> Iterator[None]:
         # Held open, the namespace keeps its number, which could otherwise pass to someone else's.
         with suppress(FileNotFoundError, PermissionError), open(f"/proc/{pid}/ns/mnt") as namespace:
             if os.fstat(namespace.fileno()).st_ino == number != os.stat("/proc/self/ns/mnt").st_ino:
-                stack.enter_context(_at_exit(_END_NAMESPACE, output=namespace))
+                stack.enter_context(at_exit(_END_NAMESPACE, output=namespace))
         yield

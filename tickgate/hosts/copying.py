@@ -38,4 +38,5 @@ def copy_mounts(mounts: Sequence[Mount], place: Path, target: Path, *, link_larg
         if left < 0 or (link_large and size > _COPIED_FILE_BYTES):
             path.symlink_to(files[path])
         else:
-            shutil.copy(files[path], path)
+            shutil.copyfile(files[path], path)
+            path.chmod(files[path].stat().st_mode | 0o200)

@@ -159,18 +159,9 @@ class ProcessHost(LocalHost):
             status = self._process.wait(wait)
         except subprocess.TimeoutExpired:
             return None
-        if self.workspace.startup_error.exists():
-            message = self.workspace.startup_error.read_text(encoding="utf-8")
-            if status == UsageError.exit_status:
-                raise UsageError(message)
-            return LostError(message, ErrorKind.STARTUP)
-        if status >= 0:
-            return LostError(f"the predictor's process exited with status {status}.", ErrorKind.EXIT)
-        message = f"the predictor's process was killed by {signal_name(-status)}."
-        if -status == signal.SIGKILL:
-            message += " Running out of memory is the usual cause."
-        stack = self._dumped_stack()
-        return LostError(f"{message} It was at:\n{stack}" if stack else message, ErrorKind.CRASH)
+        if isinstance(error := why_it_ended(status, self.workspace), UsageError):
+            raise error
+        return error
 
     def locate(self) -> str:
         if not self.workspace.stacks.exists():  # too early: the signal would kill it
@@ -182,11 +173,22 @@ class ProcessHost(LocalHost):
             previous, size = size, self.workspace.stacks.stat().st_size
             if size and size == previous:
                 break
-        return self._dumped_stack()
+        return users_stack(self.workspace)
 
-    def _dumped_stack(self) -> str:
-        path = self.workspace.stacks
-        return users_stack(path.read_text(errors="replace"), self.may_be_listening()) if path.exists() else ""
+
+def why_it_ended(status: int, workspace: Workspace) -> LostError | UsageError:
+    if workspace.startup_error.exists():
+        message = workspace.startup_error.read_text(encoding="utf-8")
+        return (
+            UsageError(message) if status == UsageError.exit_status else LostError(message, ErrorKind.STARTUP)
+        )
+    if status >= 0:
+        return LostError(f"the predictor's process exited with status {status}.", ErrorKind.EXIT)
+    message = f"the predictor's process was killed by {signal_name(-status)}."
+    if -status == signal.SIGKILL:
+        message += " Running out of memory is the usual cause."
+    stack = users_stack(workspace)
+    return LostError(f"{message} It was at:\n{stack}" if stack else message, ErrorKind.CRASH)
 
 
 def signal_name(number: int) -> str:

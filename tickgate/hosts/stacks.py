@@ -5,15 +5,18 @@ import re
 import traceback
 
 import tickgate_server
+from tickgate_core.workspace import Workspace
 from tickgate_server.tracebacks import format_stack
 
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 _SHOWN_OF_DEEP_STACK = 10
 
 
-def users_stack(dump: str, serving: bool) -> str:
+def users_stack(workspace: Workspace) -> str:
     """The thread in `predict`; before serving, the one that loads."""
-    ours = os.path.join(os.path.dirname(tickgate_server.__file__), "handler.py" if serving else "hosting.py")
+    dump = workspace.stacks.read_text(errors="replace") if workspace.stacks.exists() else ""
+    caller = "handler.py" if workspace.socket.exists() else "hosting.py"
+    ours = os.path.join(os.path.dirname(tickgate_server.__file__), caller)
     too_deep = ""
     for thread in dump.split("\n\n"):
         frames = [

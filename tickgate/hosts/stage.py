@@ -20,6 +20,7 @@ from tickgate_core.workspace import Workspace
 from tickgate_server.loading.spec import Spec, is_submission
 
 if TYPE_CHECKING:
+    from tickgate.hosts.cutting.cutter import Cutter
     from tickgate.running.spec import RunSpec
     from tickgate_gateway.data.source import Source
 
@@ -42,8 +43,7 @@ class Staging:
         self._spec, self._source, self._scratch = spec, source, scratch
         options, submission = spec.stage, is_submission(spec.predictor)
         self.ours = [path.resolve() for path in (folder, scratch, options.outputs, options.cut_cache) if path]
-        self.notes: list[str] = []
-        self._emptied: list[str] = []
+        self._cutter: Cutter | None = None
         mounts = [Mount(path, path, "copy-on-write") for path in _users_folders(spec) if options.private]
         # A machine that has Kaggle's folders itself need not be told where they are.
         own = {place: place for place in (INPUT, LIB) if submission and os.path.isdir(place)}
@@ -61,6 +61,10 @@ class Staging:
             mounts.append(Mount(working, WORKING, "writable"))
         self._has_input = bool(inputs)
         self.stage = Stage(tuple(mounts), submission)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._cutter.notes if self._cutter else []
 
     def show(self, folder: Path, place: Path) -> list[Mount]:
         """Read-only mounts that put a folder at `place`, with its tables cut where the replay begins."""
@@ -89,9 +93,9 @@ class Staging:
                 f"A submission starts in an empty /kaggle/working, as on Kaggle, and {name} is not there. "
                 "To start it with a copy of a folder, pass `working=DIR`."
             )
-        if self._emptied:
+        if self._cutter and (emptied := self._cutter.emptied):
             return (
-                f"{self._emptied[0]} is cut where the replay begins, which leaves it no rows. "
+                f"{emptied} is cut where the replay begins, which leaves it no rows. "
                 "If the predictor learns from it, start the replay later with `days=`."
             )
         return ""
@@ -131,7 +135,14 @@ class Staging:
         return [Mount(skeleton, INPUT), *mounts]
 
     def _cut(self, view: View, place: Path) -> Mapping[Path, Path | None]:
-        return {}
+        if not self._source:
+            return {}
+        from tickgate.hosts.cutting.cutter import Cutter
+
+        cache = self._spec.stage.cut_cache or self._scratch / "cut"
+        made_up = self._spec.data is None or callable(self._spec.data)
+        self._cutter = self._cutter or Cutter(self._source, cache.resolve(), made_up)
+        return self._cutter.cut(view.files, lambda path: place / path.relative_to(view.folder))
 
     def _new_folder(self) -> Path:
         folder = Path(tempfile.mkdtemp(prefix="skeleton-", dir=self._scratch))

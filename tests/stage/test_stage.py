@@ -1,0 +1,287 @@
+"""What a predictor's process sees and can change, in each way of laying its files out."""
+
+import functools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import tickgate
+from support import TICKGATE, background, cli, is_gone, linear_score, wait_for, write, write_predictor
+from tickgate.running.launch import execute
+from tickgate.running.spec import RunSpec
+
+SLUG = "jane-street-real-time-market-data-forecasting"
+AS_ROOT = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
+AS_USER = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+# The limit is that of the test's own user namespace.
+REFUSING = ["unshare", "-r", "sh", "-c", 'echo 0 > /proc/sys/user/max_mnt_namespaces && exec "$@"', "sh"]
+SERVE = """
+import polars as pl
+from kaggle_evaluation.jane_street_inference_server import JSInferenceServer
+def predict(test, lags):
+    return test.select("row_id", responder_6=K * pl.col("feature_06").fill_null(0))
+JSInferenceServer(predict).serve()
+"""
+
+
+@functools.cache
+def has_namespaces():
+    trial = ["unshare", "-rm", "mount", "-t", "tmpfs", "none", "/dev/shm"]
+    return bool(shutil.which("unshare")) and not subprocess.run(trial, capture_output=True).returncode
+
+
+def needs_namespaces():
+    if not has_namespaces():
+        pytest.skip("this system refuses mount namespaces")
+
+
+@dataclass
+class Way:
+    through: list
+    mounts: bool
+
+    def run(self, *arguments, status=0, **options):
+        flags = [] if self.mounts else ["--no-mounts"]
+        done = cli("run", *arguments, *flags, "--json", through=self.through, **options)
+        assert done.returncode == status, done.stderr
+        record = json.loads(done.stdout)
+        assert record["stage"] == ("mounts" if self.mounts else "rewritten paths")
+        return record
+
+
+WAYS = {"root": Way(AS_ROOT, True), "user": Way(AS_USER, True), "no-mounts": Way([], False)}
+
+
+@pytest.fixture(params=WAYS)
+def way(request):
+    if WAYS[request.param].mounts:
+        needs_namespaces()
+    return WAYS[request.param]
+
+
+@pytest.fixture(params=["root", "user"])
+def mounted(request):
+    needs_namespaces()
+    return WAYS[request.param]
+
+
+def submission(top, name="submission.py"):
+    path = Path(write(name, top))
+    path.write_text(path.read_text() + SERVE)
+    return name
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_a_submission_has_kaggles_folders_and_harms_none_of_the_users(way, train, train_path):
+    write("project/input/w/k.txt", "-0.03")
+    write("project/lib/mytools/mytools.py", "ONE = 1")
+    train.write_parquet("project/input/train.parquet")  # so the input is the competition's folder itself
+    with open("project/input/w/large.bin", "wb") as large:
+        large.truncate(33 << 20)
+    submission(
+        f"""
+        import errno, os, shutil, polars as pl
+        assert os.listdir(".") == [] and os.path.samefile(".", "/kaggle/working")
+        open("checkpoint.txt", "w").close()
+        shutil.rmtree("/kaggle/working/", ignore_errors=True)
+        assert os.listdir(".") == []
+        open("checkpoint.txt", "w").write("learned")
+        os.makedirs("/kaggle/temp/x")
+        os.symlink("/kaggle/input/w/large.bin", "link")
+        new = "/kaggle/input/new", "/kaggle/usr/lib/new"
+        for path in ("/kaggle/input/w/k.txt", "../input/w/large.bin", "link", *new):
+            try:
+                open(path, "w")
+                raise AssertionError(path)
+            except OSError as error:
+                assert error.errno == errno.EROFS, error
+        os.remove("link")
+        assert os.path.isfile("/kaggle/usr/lib/mytools/mytools.py")
+        for name in ("", "{SLUG}", "competitions/{SLUG}", "jane-street-realtime-marketdata-forecasting"):
+            train = pl.read_parquet(os.path.join("/kaggle/input", name, "train.parquet"))
+            assert train["date_id"].max() == 102
+        K = float(open("../input/w/k.txt").read())
+        shutil.rmtree("/kaggle/input/w", ignore_errors=True)
+        """,
+        "project/submission.py",
+    )
+    mine = contents("project")
+    options = ["--kaggle-input", "input", "--kaggle-lib", "lib", "--data", train_path, "--days", "103:"]
+    for out in ("../first", "../second")[: 1 + (way is WAYS["no-mounts"])]:
+        record = way.run("submission.py", *options, "--out", out, cwd="project")
+        assert record["score"] == pytest.approx(linear_score(train.filter(pl.col("date_id") >= 103)))
+    assert contents("project") == mine
+    assert contents("first/working") == {Path("first/working/checkpoint.txt"): b"learned"}
+    assert any("before date_id 103" in note for note in record["notes"])
+    assert any("no mounts" in note for note in record["notes"]) != way.mounts
+
+
+def test_real_paths_reach_configuration_files_wheels_and_children(mounted, train, train_path):
+    write("input/w/k.txt", "-0.03")
+    write("input/w/settings.json", '{"weights": "/kaggle/input/w/k.txt"}')
+    write("site-packages/wheel_of_mine.py", "def read(): return float(open('/kaggle/input/w/k.txt').read())")
+    submission(
+        """
+        import json, os, subprocess, joblib, wheel_of_mine
+        path = json.load(open("/kaggle/input/w/settings.json"))["weights"]
+        K = float(open(path).read()) if os.path.exists(path) else 0.0
+        assert joblib.Parallel(2)([joblib.delayed(wheel_of_mine.read)()]) == [K]
+        assert subprocess.run(["cp", "/etc/passwd", path], stderr=subprocess.DEVNULL).returncode
+        assert os.geteuid() == int(os.environ["EXPECTED_USER"])
+        """
+    )
+    user = 0 if mounted is WAYS["root"] else os.geteuid() or 1000
+    paths = os.pathsep.join([os.path.abspath("site-packages"), *sys.path])
+    variables = os.environ | {"PYTHONPATH": paths, "EXPECTED_USER": str(user)}
+    record = mounted.run("submission.py", "--kaggle-input", "input", "--data", train_path, env=variables)
+    assert record["score"] == pytest.approx(linear_score(train))
+
+
+def test_a_plain_file_stays_in_the_users_folder_and_is_not_on_kaggle(way, train, train_path):
+    top = f"""
+        assert os.path.exists("/kaggle") == {os.path.exists("/kaggle")}
+        open("made.txt", "w").close()
+    """
+    record = way.run(write_predictor(top=top), "--data", train_path, "--out", "run")
+    assert record["score"] == pytest.approx(linear_score(train)) and record["notes"] == []
+    assert Path("made.txt").exists() and not Path("run/working").exists()
+
+
+def test_a_refused_namespace_is_said_and_the_run_goes_on(train, train_path):
+    needs_namespaces()
+    write("input/w/k.txt", "-0.03")
+    submission("K = float(open('/kaggle/input/w/k.txt').read())")
+    done = cli(
+        "run", "submission.py", "--kaggle-input", "input", "--data", train_path, "--json", through=REFUSING
+    )
+    record = json.loads(done.stdout)
+    assert record["score"] == pytest.approx(linear_score(train)) and record["stage"] == "rewritten paths"
+    assert "refuses a mount namespace" in record["notes"][-1]
+
+
+def test_failures_name_the_option_that_mends_them(train, train_path):
+    write("start/k.txt", "-0.03")
+    train.write_parquet("start/prepared.parquet")
+    submission(
+        """
+        import polars as pl
+        K = float(open("k.txt").read())
+        assert len(pl.read_parquet("prepared.parquet")), "nothing to learn from"
+        open("k.txt", "w").write("0")
+        """
+    )
+    with pytest.raises(tickgate.PredictorError, match=r"k\.txt is not there.*`working=DIR`"):
+        tickgate.run("submission.py", train_path, mounts=False)
+    with pytest.raises(tickgate.PredictorError, match=r"prepared\.parquet is cut .* no rows.*`days=`"):
+        tickgate.run("submission.py", train_path, working="start")
+    run = tickgate.run("submission.py", train_path, working="start", days="105")
+    assert run.score == pytest.approx(linear_score(train.filter(date_id=105)))
+    assert Path("start/k.txt").read_text() == "-0.03"
+
+
+def test_what_a_fold_writes_goes_to_its_own_run_folder(way, train_path):
+    write("project/best.txt", "the user's")
+    write("project/old.txt", "the user's")
+    top = """
+        assert open("best.txt").read() == "the user's"
+        open("best.txt", "w").write("the fold's")
+        assert open("best.txt").read() == "the fold's"
+        os.remove("old.txt")
+        open(os.path.join(os.path.dirname(__file__), "beside.txt"), "w").write("too")
+    """
+    write_predictor(top=top, name="models/model.py")
+    fold = f"""
+        import dataclasses
+        from tickgate.running.launch import execute
+        from tickgate.running.spec import RunSpec
+        spec = RunSpec.of("../models/model.py", {str(train_path)!r}, out="runs/fold", mounts={way.mounts})
+        execute(dataclasses.replace(spec, stage=dataclasses.replace(spec.stage, private=True)))
+    """
+    mine = contents("project") | contents("models")
+    command = [*way.through, sys.executable, os.path.abspath(write("fold.py", fold))]
+    done = subprocess.run(command, cwd="project", capture_output=True, text=True)
+    if way.mounts:
+        assert done.returncode == 0, done.stderr
+        kept = {path.name: text for path, text in contents("project/runs/fold/working").items()}
+        assert kept == {"best.txt": b"the fold's", "beside.txt": b"too"}
+        shutil.rmtree("project/runs")
+        assert contents("project") | contents("models") == mine
+    else:
+        error = json.loads(Path("project/runs/fold/run.json").read_text())["error"]
+        assert error["kind"] == "shared_files"
+        assert all(name in error["message"] for name in ("best.txt", "old.txt", "beside.txt"))
+
+
+def test_without_mounts_a_fold_that_writes_nothing_passes(train, train_path):
+    write("helper.py", "")
+    spec = RunSpec.of(write_predictor(top="import helper"), train_path, mounts=False)
+    run = execute(replace(spec, stage=replace(spec.stage, private=True)))
+    assert run.score == pytest.approx(linear_score(train))
+
+
+def test_strays_and_shared_memory_end_even_if_the_gateway_is_killed(mounted, train_path, tmp_path):
+    leaving = Path("/dev/shm", f"tickgate-test-{os.getpid()}")
+    body = f"""
+        open("{leaving}", "w").close()
+        stray = subprocess.Popen(["sleep", "100"], start_new_session=True, env={{}})
+        open("draft", "w").write(f"{{os.getpid()}} {{stray.pid}}")
+        os.rename("draft", "pids")
+        time.sleep(100)
+    """
+    with background(
+        *mounted.through, *TICKGATE, "run", write_predictor(body), "--data", train_path
+    ) as gateway:
+        wait_for(Path("pids").exists)
+        gateway.send_signal(signal.SIGKILL)
+    wait_for(lambda: all(is_gone(int(pid)) for pid in Path("pids").read_text().split()))
+    assert not leaving.exists()
+
+
+def test_a_crash_keeps_its_signal_its_line_and_its_files(train_path):
+    needs_namespaces()
+    submission("import ctypes\nopen('log.txt', 'w').write('so far')\nctypes.string_at(0)")
+    error = WAYS["user"].run("submission.py", "--data", train_path, "--out", "run", status=1)["error"]
+    assert "SIGSEGV" in error["message"] and "ctypes.string_at(0)" in error["message"]
+    assert Path("run/working/log.txt").read_text() == "so far"
+
+
+def test_a_hang_200_frames_deep_gives_its_line(train_path):
+    top = """
+        def descend(depth):
+            if depth:
+                return descend(depth - 1)
+            time.sleep(100)
+    """
+    with pytest.raises(tickgate.PredictorError, match=r"time\.sleep\(100\)"):
+        tickgate.run(write_predictor("if step: descend(200)", top), train_path, timeout=1)
+
+
+def test_a_temporary_folder_may_have_any_name(train, train_path, tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp() / "a#b?%20 c"
+    folder.mkdir()
+    record = WAYS["no-mounts"].run(
+        submission("K = -0.03"), "--data", train_path, env=os.environ | {"TMPDIR": str(folder)}
+    )
+    assert record["score"] == pytest.approx(linear_score(train))
+
+
+@pytest.mark.parametrize("size", ["16k", "2m"])
+def test_a_full_temporary_folder_is_named_as_the_cause(size, train_path, tmp_path_factory):
+    needs_namespaces()
+    folder = tmp_path_factory.mktemp("t")
+    small = ["unshare", "-rm", "sh", "-c", f'mount -t tmpfs -o size={size} none "$TMPDIR" && exec "$@"', "sh"]
+    model = write_predictor(top="os.system('cat /dev/zero > $TMPDIR/filler')")
+    done = cli("run", model, "--data", train_path, through=small, env=os.environ | {"TMPDIR": str(folder)})
+    assert done.returncode and f"{folder} is full" in done.stderr + done.stdout
+    assert "Traceback" not in done.stderr

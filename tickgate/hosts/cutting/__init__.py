@@ -1,0 +1,1 @@
+"""Cuts the tables in a predictor's input where the replay begins."""

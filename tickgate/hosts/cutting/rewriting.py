@@ -1,0 +1,153 @@
+"""Writes a file again without some rows and cells, in the format that it has."""
+
+import csv
+import hashlib
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tickgate_core.errors import DataError
+from tickgate_gateway.data import csv_file, files
+
+Mask = NDArray[np.bool_]
+_CHUNK_ROWS = 300_000
+_CSV_CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+
+@dataclass
+class Edit:
+    """Each mask has an entry for every row of the file, but that `keep` may be empty to keep none."""
+
+    keep: Mask
+    blank: list[tuple[list[str], Mask]] = field(
+        default_factory=list
+    )  # columns, and the rows to blank in them
+    zeros: bool = False  # blank with 0, not null
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(repr((self.zeros, [names for names, _ in self.blank])).encode())
+        for mask in (self.keep, *(mask for _, mask in self.blank)):
+            digest.update(np.packbits(mask).tobytes())
+        return digest.hexdigest()
+
+    def blanked(self, columns: Iterable[str]) -> list[tuple[int, Mask]]:
+        masks = {name.lower(): mask for names, mask in self.blank for name in names}
+        return [
+            (index, masks[key])
+            for index, name in enumerate(columns)
+            if (key := name.strip().lower()) in masks
+        ]
+
+
+def rewrite(source: Path, target: Path, edit: Edit, names: Iterable[str]) -> None:
+    """`names` mark the header of a CSV file."""
+    if (kind := files.format_of(source)) == "csv":
+        _rewrite_csv(source, target, edit, csv_file.find_header(source, list(names)))
+    else:
+        (_rewrite_parquet if kind == "parquet" else _rewrite_arrow)(source, target, edit)
+
+
+def _edited(rows: pa.Table, edit: Edit, first: int) -> pa.Table:
+    span = slice(first, first + len(rows))
+    for index, mask in edit.blanked(rows.column_names):
+        if mask[span].any():
+            column, kind = rows.column(index), rows.schema.field(index).type
+            is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+            filler = pa.array([0]).cast(kind) if edit.zeros and is_number else pa.nulls(1, kind)
+            picks = np.where(mask[span], len(rows), np.arange(len(rows)))
+            rows = rows.set_column(
+                index, rows.schema.field(index), pa.chunked_array([*column.chunks, filler]).take(picks)
+            )
+    return rows if edit.keep[span].all() else rows.filter(edit.keep[span])
+
+
+def _schema(schema: pa.Schema, edit: Edit) -> pa.Schema:
+    for index, _ in edit.blanked(schema.names):
+        schema = schema.set(index, schema.field(index).with_nullable(True))
+    return schema
+
+
+def _rewrite_parquet(source: Path, target: Path, edit: Edit) -> None:
+    import pyarrow.parquet
+
+    with pa.OSFile(str(source)) as stream, pa.OSFile(str(target), "w") as sink:
+        file = pyarrow.parquet.ParquetFile(stream)
+        schema, first = _schema(file.schema_arrow, edit), 0
+        # Dictionaries of floats take most of the time, and save nothing.
+        repeating = [column.name for column in schema if not pa.types.is_floating(column.type)]
+        with pyarrow.parquet.ParquetWriter(
+            sink, schema, compression="zstd", use_dictionary=repeating
+        ) as writer:
+            for group in range(file.num_row_groups):
+                count = file.metadata.row_group(group).num_rows
+                if edit.keep[first : first + count].any():
+                    for batch in file.iter_batches(_CHUNK_ROWS, [group]):
+                        rows = pa.Table.from_arrays(batch.columns, schema=schema)
+                        if len(rows := _edited(rows, edit, first)):
+                            writer.write_table(rows)
+                        first += len(batch)
+                else:
+                    first += count
+
+
+def _rewrite_arrow(source: Path, target: Path, edit: Edit) -> None:
+    import pyarrow.feather
+
+    with pa.memory_map(str(source)) as stream, pa.OSFile(str(target), "w") as sink:
+        is_stream = stream.read(4) not in (b"ARRO", b"FEA1")
+        stream.seek(0)
+        rows = pa.ipc.open_stream(stream).read_all() if is_stream else pyarrow.feather.read_table(stream)
+        rows = pa.Table.from_arrays(rows.columns, schema=_schema(rows.schema, edit))
+        rows = _edited(rows, edit, 0) if edit.keep.any() else rows.schema.empty_table()
+        with (pa.ipc.new_stream if is_stream else pa.ipc.new_file)(sink, rows.schema) as writer:
+            writer.write_table(rows.unify_dictionaries())
+
+
+def _rewrite_csv(source: Path, target: Path, edit: Edit, header: csv_file.Header) -> None:
+    """Lines that stay are copied byte for byte, which Latin-1 allows whatever the encoding."""
+    codec = _CSV_CODECS.get(source.suffix.lower())
+    blanked, kept = edit.blanked(header.names), np.flatnonzero(edit.keep)
+    with (
+        io.TextIOWrapper(pa.input_stream(pa.OSFile(str(source)), codec), "latin-1", newline="") as lines,
+        io.TextIOWrapper(pa.output_stream(pa.OSFile(str(target), "w"), codec), "latin-1", newline="") as out,
+    ):
+        out.writelines(next(lines) for _ in range(header.line))
+        records = _records(lines, header.separator)
+        out.write(next(records))
+        row = -1
+        for row, text in enumerate(records if len(kept) else ()):
+            if row >= len(edit.keep) or not edit.keep[row]:
+                continue
+            if columns := [index for index, mask in blanked if mask[row]]:
+                cells = next(csv.reader([text], delimiter=header.separator))
+                for index in columns:
+                    cells[index] = ("0.0" if "." in cells[index] else "0") if edit.zeros else ""
+                ending = text[len(text.rstrip("\r\n")) :]
+                csv.writer(out, delimiter=header.separator, lineterminator=ending or "\n").writerow(cells)
+            else:
+                out.write(text)
+        if len(kept) and row + 1 != len(edit.keep):
+            raise DataError(f"{source} has lines that cannot be told from rows.")
+
+
+def _records(lines: Any, separator: str) -> Iterator[str]:
+    """The text of each row that is not blank. A quoted cell may run over several lines."""
+
+    def taken() -> Iterator[str]:
+        yield parts[0]
+        for line in lines:
+            parts.append(line)
+            yield line
+
+    for line in lines:
+        parts = [line]
+        if '"' in line:
+            next(csv.reader(taken(), delimiter=separator))
+        if line.strip(" \t,;|\x1a\r\n"):
+            yield "".join(parts)
