@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tickgate.analysis.reporting import report
     from tickgate.analysis.scoring import score
     from tickgate.backtesting.api import backtest
+    from tickgate.batching import batches
     from tickgate.checking.api import check
     from tickgate.exporting import export
     from tickgate.results.run import Run
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "InferenceServer": "running.inference_server",
     "Run": "results.run",
+    "batches": "batching",
     "backtest": "backtesting.api",
     "calibrate": "analysis.calibrating",
     "check": "checking.api",
@@ -67,6 +69,7 @@ __all__ = [
     "UndefinedMetricError",
     "UsageError",
     "backtest",
+    "batches",
     "calibrate",
     "calibration",
     "check",

@@ -54,6 +54,7 @@ class Span:
     warmup: int = 0  # days at the start that go unscored
     gap: int = 0  # days before the start that the predictor does not see
     most: int | None = None  # keep only this many days, from the end
+    part: tuple[Date, Date] | None = None  # replay only these days, just as the whole span would have them
 
     def __post_init__(self) -> None:
         require_at_least(0, warmup_days=self.warmup, gap_days=self.gap)

@@ -87,6 +87,8 @@ class BaseTickgateError(BaseException):
         self.date_id: int | datetime.date | None = None
         self.time_id: int | str | None = None
         self.batch: str | None = None  # the two above, under the task's own column names
+        self.date_seen: str | None = None  # the day as `predict` saw it, if it was renumbered
+        self.frames: dict[str, Any] = {}  # the batch itself, and its day's lags
         self.run: Any = None  # the failed `tickgate.Run`, if one had started
 
     def __str__(self) -> str:

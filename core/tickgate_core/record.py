@@ -41,6 +41,7 @@ class DayRecord(msgspec.Struct, frozen=True):
     clipped: int
     seconds: float
     memory_bytes: int | None
+    unlabelled_rows: int = 0
 
 
 class Stretch(msgspec.Struct, frozen=True):

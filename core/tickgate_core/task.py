@@ -57,8 +57,13 @@ class Calling:
     reply: Literal["rows", "number", "columns"] = "rows"
     prediction: str | None = None  # its column, if not named after the target
     allowed: tuple[float, float] | None = None  # a prediction outside it is refused
+    ranked: bool = False  # a scored row whose predictions are all equal is refused
     scored_last: bool = False  # the scored flag follows the features
     all_features: bool = False  # every column of the data that has no other role is a feature
+
+    @property
+    def reply_in_words(self) -> str:
+        return "a number" if self.reply == "number" else "a polars or pandas DataFrame"
 
 
 @dataclass(frozen=True)
@@ -185,6 +190,11 @@ class Task:
         return list(self.labels) if self.calling.reply == "columns" else [self.target]
 
     @property
+    def scored_labels(self) -> list[str]:
+        """The labels that the metric needs."""
+        return [*self.targets, *_named(self.rate)]
+
+    @property
     def predictions(self) -> list[str]:
         """The submission's columns after the id, one for each target."""
         return _named(self.calling.prediction) or self.targets
@@ -205,7 +215,7 @@ class Task:
 
     @property
     def solution_columns(self) -> list[str]:
-        return [*self._identity, self.scored, *self.targets, *_named(self.rate)]
+        return [*self._identity, self.scored, *self.scored_labels]
 
     @property
     def _identity(self) -> list[str]:

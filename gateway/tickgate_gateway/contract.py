@@ -1,4 +1,4 @@
-"""Checks a reply: just the two columns, the same ids in the same order, finite numbers."""
+"""Checks replies: just the right columns, the same ids in the same order, finite numbers."""
 
 from typing import Any
 
@@ -8,53 +8,105 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tickgate_core.errors import InvalidReplyError, listed
+from tickgate_core.task import Task
 from tickgate_gateway import replies
-from tickgate_gateway.data.source import Day
+from tickgate_gateway.tally import Tally
+from tickgate_protos.predictor_pb2 import Reply
 
-Values = NDArray[np.float64]
+_MOST_SHAPES = 256
 
 
 class Contract:
-    """The contract for one day's batches."""
+    """Call `read` on each reply of a response, and then `check_values` on them all."""
 
-    def __init__(self, day: Day) -> None:
-        self._day, self._task = day, day.task
-        self._ids = day.test[day.task.id].to_numpy()
-        self._layout: replies.Layout | None = None
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._has_ids = task.calling.reply == "rows"
+        self._columns = [task.id] * self._has_ids + task.predictions
+        self._shapes: dict[int, replies.Shape] = {}  # by the reply's length
 
-    def accept(self, index: int, data: bytes) -> Values:
-        """The predictions for batch `index`, not yet clipped."""
-        expected = self._ids[self._day.bounds[index] : self._day.bounds[index + 1]]
-        ids, values = (self._layout and self._layout.columns(data)) or self._parse(data)
-        if len(ids) != len(expected):
-            raise InvalidReplyError(_wrong_length(len(expected), len(ids)))
+    def read(self, tally: Tally, index: int, reply: Reply) -> None:
+        """Put the predictions for batch `index` among the tally's values."""
+        start, stop = tally.block.bounds[index : index + 2]
+        if not (data := reply.frame) and reply.HasField("number") and self._task.calling.reply == "number":
+            tally.values[start:stop] = reply.number
+            return
+        shape = self._shapes.get(len(data))
+        columns = (shape and shape.columns(data)) or self._parse(data)
+        if len(columns[0]) != stop - start:
+            raise InvalidReplyError(_wrong_length(stop - start, len(columns[0])))
+        if not self._has_ids:
+            tally.values[start:stop] = np.concatenate(columns).reshape(-1, stop - start).T
+            return
+        ids, expected = columns[0], tally.ids[start:stop]
         if ids.tobytes() != expected.tobytes() or ids.dtype != expected.dtype:
             self._check_ids(expected, ids)
-        if np.count_nonzero(finite := np.isfinite(values)) < len(values):
-            raise InvalidReplyError(self._not_finite(index, ~finite))
-        return values.astype(np.float64)
+        tally.values[start:stop, 0] = columns[1]
+
+    def check_values(self, tally: Tally, first: int) -> None:
+        """Refuse the first bad batch from number `first` on, and take it and the later ones off the tally."""
+        calling, bounds = self._task.calling, tally.block.bounds
+        values = tally.values[bounds[first] : tally.rows]
+        good = np.isfinite(values)
+        if calling.allowed:
+            good &= (values >= calling.allowed[0]) & (values <= calling.allowed[1])
+        if calling.ranked:
+            good &= (values != values[:, :1]).any(1, keepdims=True) | ~tally.flags[
+                bounds[first] : tally.rows, None
+            ]
+        if np.count_nonzero(good) < good.size:
+            row = bounds[first] + int(good.all(axis=1).argmin())
+            index = int(np.searchsorted(bounds, row, side="right")) - 1
+            del tally.seconds[index:]
+            values = tally.values[bounds[index] : bounds[index + 1]]
+            raise InvalidReplyError(self._bad_values(tally.block.batch(index), values))
 
     def _parse(self, data: bytes) -> list[NDArray[Any]]:
         buffer = pa.py_buffer(data)
         try:
             self._check_schema(pa.ipc.read_schema(buffer))
-            table = replies.arrow_table(buffer).select([self._task.id, self._task.target])
+            table = replies.arrow_table(buffer).select(self._columns)
+            columns = [replies.numbers(column) for column in table.columns]
         except replies.MALFORMED as error:
-            raise InvalidReplyError(f"the reply is not a valid Arrow frame: {error}") from None
-        self._layout = replies.Layout.of(table, buffer)
-        return [replies.numbers(column) for column in table.columns]
+            raise InvalidReplyError(f"the reply is not a valid Arrow frame: {error}") from error
+        if len(self._shapes) < _MOST_SHAPES and (shape := replies.Shape.of(columns, table, buffer)):
+            self._shapes[len(data)] = shape
+        return columns
 
     def _check_schema(self, schema: Any) -> None:
         task, names = self._task, schema.names
-        if sorted(names) != sorted((task.id, task.target)):
-            found = listed([repr(name[:40]) for name in names], 8) or "no columns"
+        if task.calling.reply == "number":  # Kaggle lets a frame of one row bring its date along
+            names = [name for name in names if name != task.id]
+        if sorted(names) != sorted(self._columns):
+            raise InvalidReplyError(self._wrong_columns(names))
+        if not self._has_ids and names != self._columns:
+            place = next(n for n, name in enumerate(names) if name != self._columns[n])
             raise InvalidReplyError(
-                f"expected just the columns {task.id!r} and {task.target!r}, but the reply has {found}."
+                f"the columns are right, but their order is wrong: column {place} is {names[place]!r} where "
+                f"{self._columns[place]!r} was expected. Sorting them as text is the usual cause."
             )
-        for name, dtype in zip(names, schema.types, strict=True):
-            if not (pa.types.is_integer(dtype) or pa.types.is_floating(dtype)):
+        for name, dtype in zip(schema.names, schema.types, strict=True):
+            if not replies.is_number(dtype):
                 fix = " Flatten the model's output to one number a row." if pa.types.is_nested(dtype) else ""
                 raise InvalidReplyError(f"expected numbers in {name!r}, but its type is {dtype}.{fix}")
+
+    def _wrong_columns(self, names: list[str]) -> str:
+        def quoted(some: list[str]) -> str:
+            return listed([repr(name[:40]) for name in some], 8) or "no columns"
+
+        if len(wanted := self._columns) <= 2:
+            both = " and ".join(map(repr, wanted))
+            return f"expected just the columns {both}, but the reply has {quoted(names)}."
+        missing, extra = (
+            [a for a in one if a not in b] for one, b in ((wanted, {*names}), (names, {*wanted}))
+        )
+        faults = [
+            f"{verb} {quoted(some)}" for verb, some in (("lacks", missing), ("also has", extra)) if some
+        ]
+        return (
+            f"expected just the {len(wanted)} columns {wanted[0]!r} to {wanted[-1]!r}, "
+            f"but the reply {' and '.join(faults) or 'repeats some'}."
+        )
 
     def _check_ids(self, expected: NDArray[Any], ids: NDArray[Any]) -> None:
         """Ids may come back in another type, even as floats."""
@@ -69,15 +121,27 @@ class Contract:
             )
         raise InvalidReplyError(f"the ids are not those of the batch: {found}. Copy {name} from test.")
 
-    def _not_finite(self, index: int, bad: NDArray[np.bool_]) -> str:
-        task, rows = self._task, self._day.batch(index).filter(pl.Series(bad))
-        message = (
-            f"expected finite numbers, but {task.target} is NaN, null or infinite in {rows.height} of "
-            f"{len(bad)} rows: {task.id} {listed(rows[task.id].to_list())}."
-        )
-        if nulls := [name for name in task.features if rows[name].has_nulls()]:
-            message += f" Those rows have nulls in {listed(nulls, 3)}; fill them before the model sees them."
-        return message
+    def _bad_values(self, test: pl.DataFrame, values: NDArray[np.float64]) -> str:
+        task, bad = self._task, ~np.isfinite(values)
+        if bad.any():
+            rows = test.filter(pl.Series(bad.sum(axis=1) > 0))
+            names = listed([task.predictions[column] for column in np.unique(bad.nonzero()[1])])
+            message = (
+                f"expected finite numbers, but {names} is NaN, null or infinite in {rows.height} of "
+                f"{len(bad)} rows: {task.id} {listed(rows[task.id].to_list())}."
+            )
+            if nulls := [name for name in task.features if rows[name].has_nulls()]:
+                message += (
+                    f" Those rows have nulls in {listed(nulls, 3)}; fill them before the model sees them."
+                )
+            return message
+        if allowed := task.calling.allowed:
+            outside = values[(values < allowed[0]) | (values > allowed[1])][0]
+            return (
+                f"expected a prediction from {allowed[0]:g} to {allowed[1]:g}, but received {outside:.9g}. "
+                "The metric fails on any other, so clip it."
+            )
+        return f"every prediction is {values[0, 0]:g}: that is no ranking, and the metric fails on it."
 
 
 def _wrong_length(expected: int, received: int) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tickgate_core.errors import LostError
+from tickgate_core.errors import BaseTickgateError, LostError
 from tickgate_core.record import Record
 
 if TYPE_CHECKING:
@@ -22,6 +22,12 @@ class Host:
     def offer_history(self, source: "Source") -> bool:
         """Put the history where `fit` will find it. False if this server cannot be given any."""
         return False
+
+    def explain(self, error: BaseTickgateError) -> None:
+        """Add to a failure what only the host knows of its cause."""
+
+    def accept_score(self, score: float | None) -> None:
+        """Raise if the score of a whole run cannot be trusted."""
 
     def finish(self, folder: Path, record: Record) -> None:
         """Add to the run what only the host knows. The replay is over, whole or not; an error fails it."""

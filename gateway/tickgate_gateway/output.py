@@ -1,6 +1,5 @@
 """Writes results whole or not at all."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from tickgate_core.errors import OutputError
@@ -44,7 +44,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, document: Any) -> None:
-    write_text(path, json.dumps(document, indent=2) + "\n")
+    write_text(path, msgspec.json.format(msgspec.json.encode(document)).decode() + "\n")
 
 
 def write_frame(path: Path, frame: pl.DataFrame) -> None:
@@ -72,3 +72,15 @@ class GrowingParquet:
         if writer:
             with writing(self.path):
                 writer.close()
+
+
+class GrowingCsv:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def append(self, frame: pl.DataFrame) -> None:
+        with writing(self.path), self.path.open("ab") as file:
+            frame.write_csv(file, include_header=not file.tell())
+
+    def close(self) -> None:
+        pass

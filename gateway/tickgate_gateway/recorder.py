@@ -1,162 +1,146 @@
-"""Turns a replay's steps into a run folder."""
+"""Turns a replay's answers into a run folder."""
 
 import contextlib
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
 
-from tickgate_core import record as run_folder
+from tickgate_core.competitions import competition_of
 from tickgate_core.errors import (
     BaseTickgateError,
     ErrorKind,
+    ErrorRecord,
     OutputError,
-    TickgateError,
     UndefinedMetricError,
 )
 from tickgate_core.metrics.rows import scored_rows
-from tickgate_core.record import Latency, Record
+from tickgate_core.metrics.scorer import Scorer
+from tickgate_core.record import (
+    FAILED_BATCH,
+    KAGGLE_RESULT,
+    RECORD,
+    TABLES,
+    DayRecord,
+    Latency,
+    Record,
+    table_name,
+)
 from tickgate_gateway import output
-from tickgate_gateway.data.source import Day, Source
 from tickgate_gateway.kaggle_result import kaggle_result
-from tickgate_gateway.replay import Replay, Step
-from tickgate_gateway.tally import DayTally
 
-_UNFINISHED = TickgateError("the run is still going, or its gateway was killed.", ErrorKind.UNFINISHED)
+_UNFINISHED = ErrorRecord(ErrorKind.UNFINISHED, "the run is still going, or its gateway was killed.")
+_TOTALS = ("rows", "batches", "scored_rows", "unlabelled_rows", "clipped")
 
 
 class Recorder:
     """The folder says "failed" from the start, and "ok" only once every other file is in place."""
 
-    def __init__(self, folder: Path, source: Source, replay: Replay, record: Record) -> None:
-        self._folder, self._source, self._replay, self.record = folder, source, replay, record
-        self._task = source.task
+    def __init__(self, folder: Path, record: Record) -> None:
+        self._folder, self.record, self._task = folder, record, record.task
         self._started = time.monotonic()
-        self._tables = {name: output.GrowingParquet(folder / f".{name}.draft") for name in run_folder.TABLES}
-        self._tally: DayTally | None = None
-        self._days = record.days
-        self._r2_parts = np.zeros(2)
+        self._tables = {name: output.GrowingParquet(folder / f".{name}.draft") for name in TABLES}
+        self._scorer = Scorer(record.task)
+        self.score_so_far: float | None = None
         self._write_record(_UNFINISHED)
 
-    def add(self, step: Step) -> None:
-        if not step.batch:  # yesterday is written only now, while the server has today to work on
-            self._close_day()
-            self._tally = DayTally(step.day)
-        assert self._tally
-        self._tally.steps.append(step)
-
-    def progress(self) -> tuple[int, float | None]:
-        """The rows answered, and the score so far if the metric is weighted R²."""
-        tally = self._tally
-        error, total = self._r2_parts + (tally.r2_parts() if tally else 0)
-        score = 1 - error / total if total and self._task.metric == "r2" else None
-        return self._total("rows") + (tally.rows if tally else 0), score
-
-    def finish(self, error: BaseTickgateError | None) -> BaseTickgateError | None:
-        """Complete the folder. Returns `error`, or the failure to write if there was no other."""
-        failed = self._open_batch() if error and not isinstance(error, OutputError) else None
-        if error and failed:
-            self._place(error, *failed)
+    def add(self, days: list[DayRecord], tables: dict[str, pl.DataFrame]) -> None:
+        """The next days, with their rows of each table."""
         try:
-            self._close_day()
+            for name, table in self._tables.items():
+                table.append(tables[name])
+        except OutputError:
+            self._discard_tables()
+            raise
+        self._scorer.add(scored_rows(tables["solution"], tables["submission"], self._task))
+        self.score_so_far = self._scorer.so_far()
+        self.record.days += days
+
+    def finish(
+        self, error: BaseTickgateError | None, accept: Callable[[float | None], None] = lambda score: None
+    ) -> BaseTickgateError | None:
+        """Complete the folder, and return the run's failure. `accept` may refuse the score by raising."""
+        try:
             for table in self._tables.values():
                 table.close()
-            results = self._latency() | ({} if error else self._score())
+            self._add_latency()
+            try:
+                if not error:
+                    self._add_score()
+                    accept(self.record.score)
+            except BaseTickgateError as refusal:
+                error = refusal
             for name, table in self._tables.items():
                 if table.path.exists():
                     with output.writing(table.path):
-                        table.path.rename(self._folder / run_folder.table_name(name, whole=not error))
-            if failed:
-                self._save_failed_batch(*failed)
-            self._write_record(error, results)
+                        table.path.rename(self._folder / table_name(name, whole=not error))
+            for name, frame in error.frames.items() if error else ():
+                output.write_frame(self._folder / FAILED_BATCH / f"{name}.parquet", frame)
+            self._write_record(error.record() if error else None)
         except OutputError as failure:
             error = error or failure
             self._discard_tables()
             with contextlib.suppress(OutputError):
-                self._write_record(error)
+                self._write_record(error.record())
         return error
 
-    def _close_day(self) -> None:
-        tally, self._tally = self._tally, None
-        if not (tally and tally.steps):
-            return
-        try:
-            for name, table in self._tables.items():
-                table.append(getattr(tally, name)())
-        except OutputError:
-            self._discard_tables()
-            raise
-        self._r2_parts += tally.r2_parts()
-        self._days.append(tally.summary())
-
     def _discard_tables(self) -> None:
-        self._days.clear()  # the record counts only what the folder holds
+        self.record.days.clear()  # the record counts only what the folder holds
         for name, table in self._tables.items():
             with contextlib.suppress(OutputError):
                 table.close()
             table.path.unlink(missing_ok=True)
-            (self._folder / run_folder.table_name(name, whole=True)).unlink(missing_ok=True)
+            (self._folder / table_name(name, whole=True)).unlink(missing_ok=True)
 
     def _read(self, name: str) -> pl.DataFrame:
-        with self._tables[name].path.open("rb") as file:
-            return pl.read_parquet(file)
+        return pl.read_parquet(self._tables[name].path.read_bytes())
 
-    def _score(self) -> dict[str, Any]:
-        task, metric = self._task, self._task.measure
-        if not self._source.truth:
-            why = "there are no labels: no solution.parquet beside the test files, and no next day's lags."
-            return {"no_score": why}
-        if not self._total("scored_rows"):
-            return {"no_score": f"nothing was scored: {task.scored} is false on every labelled row."}
-        try:
-            if task.metric == "r2":  # from the sums, so that a run of any length scores in little memory
-                return {"score": metric.from_sums(self._r2_parts)}
-            rows = scored_rows(self._read("solution"), self._read("submission"), task)
-            return {"score": metric(rows["target"], rows["prediction"], rows["weight"])}
-        except UndefinedMetricError as undefined:
-            return {"no_score": undefined.message}
+    def _add_score(self) -> None:
+        record, task = self.record, self._task
+        record.no_score = None
+        if not record.truth:
+            record.no_score = "there are no labels: no solution beside the test files, and no later lags."
+        elif not any(day.scored_rows for day in record.days):
+            record.no_score = f"nothing was scored: {task.scored} is false on every labelled row."
+        else:
+            try:
+                record.score = self._scorer.finish(
+                    lambda: scored_rows(self._read("solution"), self._read("submission"), task), self._folder
+                )
+            except UndefinedMetricError as undefined:
+                record.no_score = undefined.message
+        competition = competition_of(task)
+        if (
+            competition
+            and task.metric == competition.task.metric
+            and (record.score or 0) > competition.plausible
+        ):
+            record.notes.append(
+                f"A score above {competition.plausible:g} is far past what is plausible in this competition. "
+                "Were the model's weights trained on the days that were replayed?"
+            )
 
-    def _latency(self) -> dict[str, Any]:
+    def _add_latency(self) -> None:
         if not self._tables["batches"].path.exists():
-            return {}
+            return
         batches = self._read("batches")
         timed = batches[1:] if batches.height > 1 else batches
-        slowest = timed.sort("seconds").row(-1, named=True)
-        latency: dict[str, Any] = {
-            f"p{level}": timed["seconds"].quantile(level / 100) for level in (50, 90, 99)
-        }
-        latency |= {"first": batches["seconds"][0], "max": slowest["seconds"]}
-        repeats = batches["constant"].drop_nulls().unique_counts().max()
-        return {
-            "latency": Latency(**latency, slowest_date=slowest["date"], slowest_time=slowest["time"]),
-            "constant_batches": repeats or 0,
-        }
+        date, time, slowest = timed["date", "time", "seconds"].row(timed["seconds"].arg_max() or 0)
+        p50, p90, p99 = (timed["seconds"].quantile(level) or 0.0 for level in (0.5, 0.9, 0.99))
+        time = time if isinstance(time, int) else str(time)
+        self.record.latency = Latency(p50, p90, p99, batches["seconds"][0], slowest, date, time)
+        self.record.constant_batches = max(
+            batches["constant"].drop_nulls().unique_counts().top_k(1), default=0
+        )
 
-    def _open_batch(self) -> tuple[Day, pl.DataFrame] | None:
-        """The batch that got no good reply, unless the replay stopped outside any."""
-        day, index = self._replay.day, self._replay.batch
-        return (day, day.batch(index)) if day and index < day.batches else None
-
-    def _place(self, error: BaseTickgateError, day: Day, test: pl.DataFrame) -> None:
-        error.date_id, error.time_id = day.date, test[self._task.batch_keys[-1]][0]
-        error.batch = f"{self._task.date} {error.date_id}, {self._task.time} {error.time_id}"
-
-    def _save_failed_batch(self, day: Day, test: pl.DataFrame) -> None:
-        output.write_frame(self._folder / run_folder.FAILED_BATCH / "test.parquet", test)
-        output.write_frame(self._folder / run_folder.FAILED_BATCH / "lags.parquet", day.lags)
-
-    def _total(self, field: str) -> int:
-        return sum(getattr(day, field) for day in self._days)
-
-    def _write_record(self, error: BaseTickgateError | None, results: dict[str, Any] | None = None) -> None:
+    def _write_record(self, error: ErrorRecord | None) -> None:
         record = self.record
-        record.status, record.error = ("failed", error.record()) if error else ("ok", None)
-        record.score, record.no_score = None, "the run failed." if error else None
+        record.status, record.error = "failed" if error else "ok", error
+        if error:
+            record.score, record.no_score = None, "the run failed."
         record.seconds = time.monotonic() - self._started
-        totals = {field: self._total(field) for field in ("rows", "batches", "scored_rows", "clipped")}
-        for field, value in (totals | (results or {})).items():
-            setattr(record, field, value)
-        output.write_json(self._folder / run_folder.RECORD, record.to_dict())
-        output.write_json(self._folder / run_folder.KAGGLE_RESULT, kaggle_result(record.error))
+        for name in _TOTALS:
+            setattr(record, name, sum(getattr(day, name) for day in record.days))
+        output.write_json(self._folder / RECORD, record.to_dict())
+        output.write_json(self._folder / KAGGLE_RESULT, kaggle_result(error))

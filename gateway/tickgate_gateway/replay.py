@@ -2,14 +2,14 @@
 
 import json
 import math
-import time
 from collections import deque
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
 from tickgate_core.errors import (
+    BaseTickgateError,
     ErrorKind,
     InterruptError,
     InvalidReplyError,
@@ -18,116 +18,171 @@ from tickgate_core.errors import (
     PredictorError,
 )
 from tickgate_core.record import Record
-from tickgate_gateway.contract import Contract, Values
-from tickgate_gateway.data.source import Day, Source
+from tickgate_gateway.contract import Contract
+from tickgate_gateway.data.source import Source
 from tickgate_gateway.host import Host
+from tickgate_gateway.link import Link
+from tickgate_gateway.tally import Tally
 from tickgate_gateway.transport.requests import Message, requests
-from tickgate_gateway.transport.stream import Client
-from tickgate_gateway.watchdog import Watchdog
 from tickgate_protos import wire
-from tickgate_protos.predictor_pb2 import Reply, Start
+from tickgate_protos.predictor_pb2 import Reply, Request, Response, Start
 
-_AHEAD_BYTES = wire.MIB  # of batches in one message
 _AHEAD_MESSAGES = 8
 _PRIMED_BYTES = 24 * wire.MIB
 
 
-class Step(NamedTuple):
-    day: Day
-    batch: int  # counts from 0 within the day
-    values: Values
-    seconds: float
-    memory_bytes: int  # as the server reports it with a day's last batch, else 0
+@dataclass(frozen=True)
+class Options:
+    separate_frames: bool = False  # even batches that are sent ahead are each encoded on their own
+    kaggle_rules: bool = False
+    on_memory: Callable[[int], None] | None = None  # gets each day's reading, and may raise to stop the run
 
 
 class Replay:
-    """Call `steps` once. After a failure, `day` and `batch` are the batch that got no good reply."""
+    """Call `play` once. What the server has to say goes into `record`."""
 
-    def __init__(self, source: Source, host: Host, record: Record, *, kaggle_rules: bool = False) -> None:
-        self._source, self._host, self._record = source, host, record
-        self._lockstep, self._kaggle_rules = record.lockstep, kaggle_rules
+    def __init__(self, source: Source, host: Host, record: Record, options: Options) -> None:
+        self._source, self._host, self._record, self._options = source, host, record, options
+        self._lockstep = record.lockstep
         self._timeout = source.task.limits.timeout or math.inf
-        self._watchdog = Watchdog(host, source.task.limits)
-        self._done = 0
-        self.day: Day | None = None
-        self.batch = 0
+        self._contract = Contract(source.task)
+        self._batches_before = self._rows_before = 0  # in the blocks that are over
+        self.link = Link(host, source.task)
+        self.doing = "waiting for the predictor"
+        self.tally: Tally | None = None
+
+    @property
+    def rows_done(self) -> int:
+        tally = self.tally
+        return self._rows_before + (tally.rows if tally else 0)
 
     def interrupt(self) -> None:
-        """Make `steps` raise at its next wait. A signal handler may call this."""
-        self._watchdog.interrupted = True
+        """Make `play` raise at its next wait. A signal handler may call this."""
+        self.link.interrupted = True
 
-    def steps(self) -> Generator[Step, None, None]:
-        fill_bytes = 0 if self._lockstep else _AHEAD_BYTES
-        days = ((day, _primed(requests(day, fill_bytes))) for day in self._source.days())
-        fit = self._host.offer_history(self._source)
-        start = Start(task_json=json.dumps(self._source.task.to_dict()), fit=fit, ahead=not self._lockstep)
-        # Tomorrow is read and encoded during today, and sent only after today's last reply.
-        with ThreadPoolExecutor(1, "tickgate-data") as reader:
-            upcoming = reader.submit(next, days, None)
-            with self._watchdog.connect(start) as client:
-                self._take_notices()
-                for reply in self._watchdog.receive().replies if fit else ():
-                    raise _failure(reply)
-                self._record.startup_seconds = time.monotonic() - self._watchdog.started
-                while ready := upcoming.result():
-                    (self.day, unsent), self.batch = ready, 0
-                    steps = self._play(self.day, unsent, client)
-                    yield next(steps)  # the server gets its work before the reader competes with us
-                    upcoming = reader.submit(next, days, None)
-                    yield from steps
-                    self._take_notices()
+    def play(self, keep: Callable[[Tally], None]) -> None:
+        """Each block's answers go to `keep`, also those before a failure, on another thread than this."""
+        task, options = self._source.task, self._options
+        start = Start(task_json=json.dumps(task.to_dict()), ahead=not self._lockstep)
+        start.kaggle_rules = options.kaggle_rules
+        blocks = (
+            (Tally(block), _primed(requests(block, self._lockstep, options.separate_frames)))
+            for block in self._source.blocks()
+        )
+        kept: Future[None] | None = None
+        # While one block is played, the one before it is written and the one after it is read.
+        with ThreadPoolExecutor(1, "tickgate-data") as helper:
+            upcoming = helper.submit(next, blocks, None)
+            try:
+                with self.link.connect(start) as greeting:
+                    self._begin(greeting)
+                    while ready := upcoming.result():
+                        if kept:
+                            kept.result()
+                        played, (self.tally, unsent) = self.tally, ready
+                        self._batches_before += played.batches if played else 0
+                        self._rows_before += played.rows if played else 0
+                        kept = helper.submit(keep, played) if played else None
+                        upcoming = helper.submit(next, blocks, None)
+                        self._play(self.tally, unsent)
+            except BaseTickgateError as error:
+                if self.tally:
+                    self.tally.place(error)
+                raise
+            finally:
+                upcoming.cancel()
+                if kept:
+                    kept.result()
+                if self.tally:
+                    keep(self.tally)
 
-    def _take_notices(self) -> None:
-        while self._watchdog.notices:
-            notice = self._watchdog.notices.pop(0)
-            (self._record.kaggle_rejects if notice.kaggle_rejects else self._record.notes).append(notice.text)
-            if notice.kaggle_rejects and self._kaggle_rules:
-                raise PredictorError(f"Kaggle would reject it: {notice.text}", ErrorKind.REJECTED)
+    def _begin(self, greeting: Response) -> None:
+        self._take_notices(greeting)
+        if greeting.has_fit and self._host.offer_history(self._source):
+            self.doing = "fitting"
+            self.link.send(Request(fit=True).SerializeToString())
+            response = self.link.receive()
+            for reply in response.replies:
+                raise _failure(reply, _history_hint(len(self._source.history_dates)))
+            self._take_notices(response)
+            if not self._source.history_dates:
+                self._record.notes.append(
+                    f"{_history_hint(0)} Until then the score is that of an untrained model."
+                )
+        self._record.startup_seconds = self.link.now()
+        self.doing = "first batch"
 
-    def _play(self, day: Day, unsent: Iterator[Message], client: Client) -> Iterator[Step]:
-        contract = Contract(day)
-        window = 1 if self._lockstep else _AHEAD_MESSAGES
+    def _play(self, tally: Tally, unsent: Iterator[Message]) -> None:
+        link, window = self.link, 1 if self._lockstep else _AHEAD_MESSAGES
         # Sent ahead, a late batch may have started a little after the last response.
         allowed = self._timeout + (0 if self._lockstep else 2 * wire.FLUSH_SECONDS)
-        in_flight: deque[int] = deque()
+        in_flight: deque[Message] = deque()
         message = next(unsent, None)
         try:
             while message or in_flight:
-                since = time.monotonic()
-                while message and len(in_flight) < window:
-                    in_flight.append(message.stop)
-                    client.send(message.data)
+                since = link.now()
+                # A day's labels leave only once all of the day before has been answered.
+                while message and len(in_flight) < window and not (in_flight and in_flight[-1].ends_day):
+                    in_flight.append(message)
+                    link.send(message.data)
                     message = next(unsent, None)
-                response = self._watchdog.receive(since + allowed if self._done else math.inf)
-                waited, replies, owed = time.monotonic() - since, response.replies, in_flight[-1] - self.batch
+                response = link.receive(
+                    since + allowed if self._batches_before or tally.batches else math.inf
+                )
+                waited, replies, owed = (
+                    link.now() - since,
+                    response.replies,
+                    in_flight[-1].stop - tally.batches,
+                )
                 if not 0 < len(replies) <= owed:
                     raise InvalidReplyError(f"the server sent {len(replies)} replies to {owed} batches.")
-                for reply in replies:
-                    seconds = waited if self._lockstep else reply.seconds
-                    memory = min(response.memory_bytes, 1 << 60) if self.batch == day.batches - 1 else 0
-                    yield self._accept(day, contract, reply, seconds, memory)
-                while in_flight and in_flight[0] <= self.batch:
-                    in_flight.popleft()
+                self._accept(tally, replies, waited if self._lockstep else None)
+                self._take_notices(response)
+                while in_flight and in_flight[0].stop <= tally.batches:
+                    if in_flight.popleft().ends_day:
+                        self._end_day(tally, min(response.memory_bytes, 1 << 60))
         except (LostError, LateError, InterruptError):
-            # The day's last batch stays open, so that the failure always has a batch to name.
-            recovered = self._host.recover(self._done)[: max(0, day.batches - self.batch - 1)]
-            for reply in map(Reply.FromString, recovered):
-                yield self._accept(day, contract, reply, reply.seconds, 0)
+            # The last batch that was sent stays open, so that the failure always has a batch to name.
+            owed = in_flight[-1].stop - tally.batches if in_flight else 0
+            saved = self._host.recover(self._batches_before + tally.batches)[: max(0, owed - 1)]
+            self._accept(tally, [Reply.FromString(reply) for reply in saved], None)
             raise
 
-    def _accept(self, day: Day, contract: Contract, reply: Reply, seconds: float, memory: int) -> Step:
-        if reply.HasField("failure"):
-            raise _failure(reply, lags_were_none=self.batch > 0)
-        if self._done and seconds > self._timeout:
+    def _accept(self, tally: Tally, replies: Sequence[Reply], waited: float | None) -> None:
+        first, contract, timings = tally.batches, self._contract, tally.seconds
+        try:
+            for index, reply in enumerate(replies, first):
+                if reply.HasField("failure"):
+                    raise _failure(reply, tally.lags_hint(reply.failure.message))
+                seconds = reply.seconds
+                if seconds > self._timeout and (index or self._batches_before):
+                    self._require_in_time(seconds - self._host.paused_seconds())
+                contract.read(tally, index, reply)
+                timings.append(seconds if waited is None else waited)
+        finally:
+            contract.check_values(tally, first)
+        if waited and (first or self._batches_before) and waited > self._timeout:
+            timings.pop()
+            self._require_in_time(waited)
+
+    def _require_in_time(self, seconds: float) -> None:
+        if seconds > self._timeout:
             raise LateError(f"predict took {seconds:.3g} s, past the limit of {self._timeout:g} s.")
-        step = Step(day, self.batch, contract.accept(self.batch, reply.frame), seconds, memory)
-        self.batch += 1
-        self._done += 1
-        return step
+
+    def _end_day(self, tally: Tally, memory_bytes: int) -> None:
+        tally.memory_bytes.append(memory_bytes)
+        if self._options.on_memory and memory_bytes:
+            self._options.on_memory(memory_bytes)
+
+    def _take_notices(self, response: Response) -> None:
+        for notice in response.notices:
+            (self._record.kaggle_rejects if notice.kaggle_rejects else self._record.notes).append(notice.text)
+        if self._options.kaggle_rules and self._record.kaggle_rejects:
+            raise _rejection(self._record.kaggle_rejects[0])
 
 
 def _primed(messages: Iterator[Message]) -> Iterator[Message]:
-    """Encode an ordinary day at once, and only the start of a larger one."""
+    """Encode an ordinary block at once, and only the start of a larger one."""
     ready, size = [], 0
     while size < _PRIMED_BYTES and (message := next(messages, None)):
         ready.append(message)
@@ -135,13 +190,19 @@ def _primed(messages: Iterator[Message]) -> Iterator[Message]:
     return chain(ready, messages)
 
 
-def _failure(reply: Reply, lags_were_none: bool = False) -> PredictorError:
+def _history_hint(days: int) -> str:
+    got = f"{days:,} day{'s' * (days > 1)}" if days else "no days"
+    return f"fit got {got} of history: those of train before the replay. For more, start later with `days=`."
+
+
+def _rejection(why: str) -> PredictorError:
+    return PredictorError(f"Kaggle would reject it: {why}", ErrorKind.REJECTED)
+
+
+def _failure(reply: Reply, hint: str) -> PredictorError:
     kind, message = reply.failure.kind, reply.failure.message
-    if kind == InvalidReplyError.kind:
+    if kind == ErrorKind.INVALID_REPLY:
         return InvalidReplyError(message)
-    if lags_were_none and "NoneType" in message:
-        message += (
-            "lags is None on this batch: it comes only with a day's first. "
-            "Keep it, or call tickgate.current_lags()."
-        )
-    return PredictorError(message, ErrorKind.EXIT if kind == "exit" else ErrorKind.EXCEPTION)
+    if kind == ErrorKind.REJECTED:
+        return _rejection(message)
+    return PredictorError(message + hint, ErrorKind.EXIT if kind == ErrorKind.EXIT else ErrorKind.EXCEPTION)

@@ -20,7 +20,7 @@ _MAX_MESSAGES = 10_000
 
 
 @dataclass(frozen=True)
-class Layout:
+class Shape:
     """Where the numbers lie in a reply that passed a full parse.
 
     Another reply of that length, with the same bytes before and after them, would parse the same way. So
@@ -33,19 +33,17 @@ class Layout:
     places: list[tuple[np.dtype[Any], int, int]]  # each column's type, length and offset
 
     @classmethod
-    def of(cls, table: Any, buffer: Any) -> "Layout | None":
-        if any(column.num_chunks != 1 or column.null_count for column in table.columns) or not len(table):
+    def of(cls, arrays: list[NDArray[Any]], table: Any, buffer: Any) -> "Shape | None":
+        if not all(map(_lies_plain, table.columns)):
             return None
-        arrays = [numbers(column) for column in table.columns]
         starts = [array.ctypes.data - buffer.address for array in arrays]
         first, last = (
             min(starts),
             max(start + array.nbytes for start, array in zip(starts, arrays, strict=True)),
         )
         *_, message = pa.ipc.MessageReader.open_stream(buffer)
-        if not message.body.address - buffer.address <= first < last <= buffer.size or _unpacked_bytes(
-            message
-        ):
+        body = message.body.address - buffer.address
+        if not body <= first < last <= buffer.size or _unpacked_bytes(message):
             return None  # compressed, or copied for alignment
         places = [(array.dtype, len(array), start) for array, start in zip(arrays, starts, strict=True)]
         return cls(buffer.size, buffer[:first].to_pybytes(), buffer[last:].to_pybytes(), places)
@@ -56,11 +54,23 @@ class Layout:
         return None
 
 
+def is_number(dtype: Any) -> bool:
+    return _is_plain(dtype) or pa.types.is_decimal(dtype) or pa.types.is_boolean(dtype)
+
+
 def numbers(column: Any) -> NDArray[Any]:
-    """A column of integers or floats. Nulls become NaN."""
-    if column.num_chunks == 1 and len(column) and not column.null_count:
+    """Nulls become NaN."""
+    if _lies_plain(column):
         return np.from_dlpack(column.chunk(0))  # `to_numpy` would import pandas
-    return np.asarray(column.to_numpy())
+    return np.asarray((column if _is_plain(column.type) else column.cast(pa.float64())).to_numpy())
+
+
+def _is_plain(dtype: Any) -> bool:
+    return bool(pa.types.is_integer(dtype) or pa.types.is_floating(dtype))
+
+
+def _lies_plain(column: Any) -> bool:
+    return column.num_chunks == 1 and len(column) > 0 and not column.null_count and _is_plain(column.type)
 
 
 def arrow_table(data: Any) -> Any:
@@ -75,8 +85,8 @@ def arrow_table(data: Any) -> Any:
     return table
 
 
-def parquet_to_arrow(data: bytes) -> bytes:
-    """Kaggle's server sends a pandas reply as Parquet."""
+def parquet_to_arrow(data: bytes, most_columns: int = 2, names: list[str] | None = None) -> bytes:
+    """Kaggle's server sends pandas frames and all series as Parquet. A series needs `names`."""
     import pyarrow.parquet as pq
 
     try:
@@ -85,14 +95,18 @@ def parquet_to_arrow(data: bytes) -> bytes:
         rows = sum(abs(metadata.row_group(index).num_rows) for index in range(metadata.num_row_groups))
         if rows > MAX_BATCH_ROWS:
             raise InvalidReplyError(f"the reply has {rows:,} rows, past the limit of {MAX_BATCH_ROWS:,}.")
+        # Anything else is refused on its schema alone, and need not be unpacked.
+        fits = len(schema) <= most_columns and all(map(is_number, schema.types))
+        if fits and 8 * rows * len(schema) > MAX_REPLY_BYTES:
+            raise InvalidReplyError("the reply unpacks to more than a reply may hold.")
+        table = file.read(use_threads=False) if fits else schema.empty_table()
+        table = table.rename_columns(names) if names else table
         sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, schema) as writer:
-            # Anything else is refused on its schema alone, and need not be unpacked.
-            if len(schema) == 2 and all(pa.types.is_primitive(field.type) for field in schema):
-                writer.write_table(file.read(use_threads=False))
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
         return bytes(sink.getvalue())
     except MALFORMED as error:
-        raise InvalidReplyError(f"the reply is not a valid Parquet frame: {error}") from None
+        raise InvalidReplyError(f"the reply is not a valid Parquet frame: {error}") from error
 
 
 def _unpacked_bytes(message: Any) -> int:

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctickgate_protos/kaggle.proto\x12\x0ftickgate.kaggle\"\xc3\x01\n\x04\x43\x61ll\x12\x10\n\x08\x65ndpoint\x18\x01 \x01(\t\x12)\n\targuments\x18\x02 \x03(\x0b\x32\x16.tickgate.kaggle.Value\x12\x35\n\x08keywords\x18\x03 \x03(\x0b\x32#.tickgate.kaggle.Call.KeywordsEntry\x1aG\n\rKeywordsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.tickgate.kaggle.Value:\x02\x38\x01\"/\n\x06\x41nswer\x12%\n\x05value\x18\x01 \x01(\x0b\x32\x16.tickgate.kaggle.Value\"C\n\x05Value\x12\x0e\n\x04none\x18\x05 \x01(\x08H\x00\x12\x11\n\x07parquet\x18\t \x01(\x0cH\x00\x12\x0f\n\x05\x61rrow\x18\n \x01(\x0cH\x00\x42\x06\n\x04kindb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctickgate_protos/kaggle.proto\x12\x0ftickgate.kaggle\"\xc3\x01\n\x04\x43\x61ll\x12\x10\n\x08\x65ndpoint\x18\x01 \x01(\t\x12)\n\targuments\x18\x02 \x03(\x0b\x32\x16.tickgate.kaggle.Value\x12\x35\n\x08keywords\x18\x03 \x03(\x0b\x32#.tickgate.kaggle.Call.KeywordsEntry\x1aG\n\rKeywordsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.tickgate.kaggle.Value:\x02\x38\x01\"/\n\x06\x41nswer\x12%\n\x05value\x18\x01 \x01(\x0b\x32\x16.tickgate.kaggle.Value\"\xb0\x01\n\x05Value\x12\x11\n\x07integer\x18\x03 \x01(\x12H\x00\x12\x0e\n\x04real\x18\x04 \x01(\x02H\x00\x12\x0e\n\x04none\x18\x05 \x01(\x08H\x00\x12\x11\n\x07parquet\x18\t \x01(\x0cH\x00\x12\x0f\n\x05\x61rrow\x18\n \x01(\x0cH\x00\x12\x17\n\rpandas_series\x18\x0b \x01(\x0cH\x00\x12\x17\n\rpolars_series\x18\x0c \x01(\x0cH\x00\x12\x16\n\x0cnumpy_scalar\x18\x0e \x01(\x0cH\x00\x42\x06\n\x04kindb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -29,6 +29,6 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_CALL_KEYWORDSENTRY']._serialized_end=245
   _globals['_ANSWER']._serialized_start=247
   _globals['_ANSWER']._serialized_end=294
-  _globals['_VALUE']._serialized_start=296
-  _globals['_VALUE']._serialized_end=363
+  _globals['_VALUE']._serialized_start=297
+  _globals['_VALUE']._serialized_end=473
 # @@protoc_insertion_point(module_scope)

@@ -29,11 +29,21 @@ class Answer(_message.Message):
     def __init__(self, value: _Optional[_Union[Value, _Mapping]] = ...) -> None: ...
 
 class Value(_message.Message):
-    __slots__ = ("none", "parquet", "arrow")
+    __slots__ = ("integer", "real", "none", "parquet", "arrow", "pandas_series", "polars_series", "numpy_scalar")
+    INTEGER_FIELD_NUMBER: _ClassVar[int]
+    REAL_FIELD_NUMBER: _ClassVar[int]
     NONE_FIELD_NUMBER: _ClassVar[int]
     PARQUET_FIELD_NUMBER: _ClassVar[int]
     ARROW_FIELD_NUMBER: _ClassVar[int]
+    PANDAS_SERIES_FIELD_NUMBER: _ClassVar[int]
+    POLARS_SERIES_FIELD_NUMBER: _ClassVar[int]
+    NUMPY_SCALAR_FIELD_NUMBER: _ClassVar[int]
+    integer: int
+    real: float
     none: bool
     parquet: bytes
     arrow: bytes
-    def __init__(self, none: bool = ..., parquet: _Optional[bytes] = ..., arrow: _Optional[bytes] = ...) -> None: ...
+    pandas_series: bytes
+    polars_series: bytes
+    numpy_scalar: bytes
+    def __init__(self, integer: _Optional[int] = ..., real: _Optional[float] = ..., none: bool = ..., parquet: _Optional[bytes] = ..., arrow: _Optional[bytes] = ..., pandas_series: _Optional[bytes] = ..., polars_series: _Optional[bytes] = ..., numpy_scalar: _Optional[bytes] = ...) -> None: ...

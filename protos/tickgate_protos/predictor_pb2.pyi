@@ -6,42 +6,48 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Request(_message.Message):
-    __slots__ = ("start", "batches", "ends_day")
+    __slots__ = ("start", "batches", "ends_day", "fit")
     START_FIELD_NUMBER: _ClassVar[int]
     BATCHES_FIELD_NUMBER: _ClassVar[int]
     ENDS_DAY_FIELD_NUMBER: _ClassVar[int]
+    FIT_FIELD_NUMBER: _ClassVar[int]
     start: Start
-    batches: _containers.RepeatedCompositeFieldContainer[Batch]
+    batches: _containers.RepeatedCompositeFieldContainer[Batches]
     ends_day: bool
-    def __init__(self, start: _Optional[_Union[Start, _Mapping]] = ..., batches: _Optional[_Iterable[_Union[Batch, _Mapping]]] = ..., ends_day: bool = ...) -> None: ...
+    fit: bool
+    def __init__(self, start: _Optional[_Union[Start, _Mapping]] = ..., batches: _Optional[_Iterable[_Union[Batches, _Mapping]]] = ..., ends_day: bool = ..., fit: bool = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("task_json", "fit", "ahead")
+    __slots__ = ("task_json", "ahead", "kaggle_rules")
     TASK_JSON_FIELD_NUMBER: _ClassVar[int]
-    FIT_FIELD_NUMBER: _ClassVar[int]
     AHEAD_FIELD_NUMBER: _ClassVar[int]
+    KAGGLE_RULES_FIELD_NUMBER: _ClassVar[int]
     task_json: str
-    fit: bool
     ahead: bool
-    def __init__(self, task_json: _Optional[str] = ..., fit: bool = ..., ahead: bool = ...) -> None: ...
+    kaggle_rules: bool
+    def __init__(self, task_json: _Optional[str] = ..., ahead: bool = ..., kaggle_rules: bool = ...) -> None: ...
 
-class Batch(_message.Message):
-    __slots__ = ("test", "lags")
+class Batches(_message.Message):
+    __slots__ = ("test", "lags", "sizes")
     TEST_FIELD_NUMBER: _ClassVar[int]
     LAGS_FIELD_NUMBER: _ClassVar[int]
+    SIZES_FIELD_NUMBER: _ClassVar[int]
     test: bytes
-    lags: bytes
-    def __init__(self, test: _Optional[bytes] = ..., lags: _Optional[bytes] = ...) -> None: ...
+    lags: _containers.RepeatedScalarFieldContainer[bytes]
+    sizes: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, test: _Optional[bytes] = ..., lags: _Optional[_Iterable[bytes]] = ..., sizes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Response(_message.Message):
-    __slots__ = ("replies", "memory_bytes", "notices")
+    __slots__ = ("replies", "memory_bytes", "notices", "has_fit")
     REPLIES_FIELD_NUMBER: _ClassVar[int]
     MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     NOTICES_FIELD_NUMBER: _ClassVar[int]
+    HAS_FIT_FIELD_NUMBER: _ClassVar[int]
     replies: _containers.RepeatedCompositeFieldContainer[Reply]
     memory_bytes: int
     notices: _containers.RepeatedCompositeFieldContainer[Notice]
-    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., memory_bytes: _Optional[int] = ..., notices: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ...) -> None: ...
+    has_fit: bool
+    def __init__(self, replies: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., memory_bytes: _Optional[int] = ..., notices: _Optional[_Iterable[_Union[Notice, _Mapping]]] = ..., has_fit: bool = ...) -> None: ...
 
 class Notice(_message.Message):
     __slots__ = ("text", "kaggle_rejects")
@@ -52,14 +58,16 @@ class Notice(_message.Message):
     def __init__(self, text: _Optional[str] = ..., kaggle_rejects: bool = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("frame", "seconds", "failure")
+    __slots__ = ("frame", "failure", "number", "seconds")
     FRAME_FIELD_NUMBER: _ClassVar[int]
-    SECONDS_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
     frame: bytes
-    seconds: float
     failure: Failure
-    def __init__(self, frame: _Optional[bytes] = ..., seconds: _Optional[float] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+    number: float
+    seconds: float
+    def __init__(self, frame: _Optional[bytes] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., number: _Optional[float] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("kind", "message")

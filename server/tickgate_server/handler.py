@@ -1,21 +1,24 @@
-"""Calls the predictor on one batch. Both protocols come through here."""
+"""Calls the predictor, one batch at a time. Both protocols come through here."""
 
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
 
-from tickgate_core.errors import InvalidReplyError, shorten
+from tickgate_core.errors import ErrorKind, InvalidReplyError, shorten
 from tickgate_core.task import Task
 from tickgate_protos import frames
-from tickgate_protos.predictor_pb2 import Failure, Reply
-from tickgate_protos.wire import MAX_REPLY_BYTES, MIB
-from tickgate_server import state
+from tickgate_protos.predictor_pb2 import Batches, Failure, Reply
+from tickgate_server import notices, replies, state
+from tickgate_server.kaggle.reply_rules import ReplyRules
+from tickgate_server.kept_frames import KeptFrames
 from tickgate_server.tracebacks import format_error, format_stack
 
 
@@ -29,10 +32,16 @@ class Predictor:
 class Handler:
     """One run's calls. Create it on the thread that will make them."""
 
-    def __init__(self, predictor: Predictor, task: Task) -> None:
-        self._predictor = predictor
+    def __init__(self, predictor: Predictor, task: Task, kaggle_rules: bool = False) -> None:
+        self._predictor, self._task, self._kaggle_rules = predictor, task, kaggle_rules
         self._state = state.begin(task)
+        self._rules = ReplyRules(task) if predictor.submission else None
+        self._takes_numbers = task.calling.reply == "number"
+        self._no_lags = [None] * task.lag_frames
+        self.kept_frames = KeptFrames()
         self.thread_id = threading.get_ident()
+        self.failed = False
+        self.error: BaseException | None = None  # what the predictor raised
 
     def close(self) -> None:
         state.end(self._state)
@@ -42,23 +51,31 @@ class Handler:
             if self._predictor.fit:
                 self._predictor.fit(history())
         except BaseException as error:
-            return _failure("fit", error)
+            return self._failure("fit", error)
         return None
 
-    def predict(self, test: bytes, lags: bytes) -> Reply:
-        started = time.perf_counter()
-        lags_frame = frames.decode(lags) if lags else None
-        if lags_frame is not None:
-            self._state.lags = lags_frame.clone()  # the predictor may change its own copy
-        test_frame = frames.decode(test)
-        try:
-            result = self._predictor.predict(test_frame, lags_frame)
-        except BaseException as error:
-            return Reply(failure=_failure("predict", error))
-        try:
-            return Reply(frame=_encode(result), seconds=time.perf_counter() - started)
-        except InvalidReplyError as error:
-            return Reply(failure=Failure(kind=error.kind, message=error.message))
+    def predict(self, batches: Batches) -> Iterator[Reply]:
+        """A reply for each batch, each made only when it is asked for."""
+        started, data = time.perf_counter(), batches.test
+        lags: list[Any] = [frames.decode(frame) for frame in batches.lags] or self._no_lags
+        if len(batches.lags) == 1:
+            self._state.lags = lags[0].clone()  # the predictor may change its own copy
+        tests, sizes = [frames.decode(data)], batches.sizes
+        rows, message = tests[0].height, [len(data), 0]
+        if sizes:  # all at once, which keeps polars' threads awake for the calls that follow
+            tests = [
+                tests[0].slice(stop - size, size) for stop, size in zip(accumulate(sizes), sizes, strict=True)
+            ]
+            tests.reverse()
+        while tests:
+            watched = weakref.ref(tests[-1])
+            reply = self._call(tests.pop(), lags)
+            self.failed = reply.HasField("failure")
+            reply.seconds = time.perf_counter() - started
+            if (kept := watched()) is not None:
+                self.kept_frames.watch(kept, rows, message)
+            yield reply
+            started, lags = time.perf_counter(), self._no_lags
 
     def stack(self) -> str:
         """Where the predictor stands; empty between calls."""
@@ -66,38 +83,27 @@ class Handler:
         stack = list(traceback.extract_stack(frame)) if frame else []
         return format_stack(stack) if any(entry.filename == __file__ for entry in stack) else ""
 
+    def _call(self, test: pl.DataFrame, lags: list[Any]) -> Reply:
+        try:
+            result = self._predictor.predict(test, *lags)
+        except BaseException as error:
+            return Reply(failure=self._failure("predict", error))
+        try:
+            number = replies.as_number(result) if self._takes_numbers else None
+            reply = (
+                Reply(frame=replies.as_frame(result, self._task)) if number is None else Reply(number=number)
+            )
+        except InvalidReplyError as error:
+            return Reply(failure=Failure(kind=error.kind.value, message=error.message))
+        if self._rules and (why := self._rules.broken_by(result)):
+            if self._kaggle_rules:
+                return Reply(failure=Failure(kind=ErrorKind.REJECTED.value, message=why))
+            notices.kaggle_would_reject(why)
+        return reply
 
-def _failure(function: str, error: BaseException) -> Failure:
-    kind, verb = ("exit", "called exit") if isinstance(error, SystemExit) else ("exception", "raised")
-    message = shorten(f"{function} {verb}:\n{format_error(error)}")
-    return Failure(kind=kind, message=message.encode(errors="backslashreplace").decode())
-
-
-def _encode(result: object) -> bytes:
-    pandas = sys.modules.get("pandas")  # a predictor that never imported it has no pandas frames
-    if not (isinstance(result, pl.DataFrame) or (pandas and isinstance(result, pandas.DataFrame))):
-        found = "None" if result is None else f"a {type(result).__name__}"
-        fix = {"None": " Is a `return` missing?", "a LazyFrame": " Call .collect() on it."}.get(found, "")
-        raise InvalidReplyError(f"expected a polars or pandas DataFrame, but predict returned {found}.{fix}")
-    try:
-        frame = result if isinstance(result, pl.DataFrame) else _from_pandas(result)
-        if pl.Object in frame.dtypes:  # polars would write their addresses
-            raise TypeError("a column holds Python objects")
-        data = frames.encode(frame)
-    except Exception as error:
-        raise InvalidReplyError(f"expected a frame of numbers, but it cannot be sent: {error}") from None
-    if len(data) > MAX_REPLY_BYTES:
-        raise InvalidReplyError(
-            f"the reply has {frame.height:,} rows and {frame.width} columns, "
-            f"past the limit of {MAX_REPLY_BYTES // MIB} MiB. Return one row for each row of test."
-        )
-    return data
-
-
-def _from_pandas(frame: Any) -> pl.DataFrame:
-    # Going through NumPy is several times as fast as `from_pandas` on so small a frame.
-    columns = [(str(name), column.to_numpy()) for name, column in frame.items()]
-    if all(values.dtype.kind in "iuf" for _, values in columns):
-        return pl.DataFrame([pl.Series(name, values) for name, values in columns])
-    converted: pl.DataFrame = pl.from_pandas(frame)
-    return converted
+    def _failure(self, function: str, error: BaseException) -> Failure:
+        self.error = error
+        exited = isinstance(error, SystemExit)
+        message = shorten(f"{function} {'called exit' if exited else 'raised'}:\n{format_error(error)}")
+        kind = ErrorKind.EXIT if exited else ErrorKind.EXCEPTION
+        return Failure(kind=kind.value, message=message.encode(errors="backslashreplace").decode())

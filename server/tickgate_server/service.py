@@ -5,24 +5,27 @@ import json
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
-import grpc
 import polars as pl
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from tickgate_core.competitions import DEFAULT
-from tickgate_core.errors import UsageError, shorten
+from tickgate_core.errors import UsageError
 from tickgate_core.journal import Journal
 from tickgate_core.task import Task
 from tickgate_core.workspace import Workspace
-from tickgate_protos import kaggle_pb2, wire
-from tickgate_protos.predictor_pb2 import Location, Reply, Request, Response, Start
+from tickgate_protos import frames, kaggle_pb2, wire
+from tickgate_protos.environment import grpc_settings
+from tickgate_protos.predictor_pb2 import Batches, Location, Reply, Request, Response, Start
 from tickgate_server import notices
 from tickgate_server.handler import Handler, Predictor
+from tickgate_server.kaggle import method
 from tickgate_server.memory import MemoryGauge
 from tickgate_server.threads import DaemonExecutor
+
+with grpc_settings():
+    import grpc
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", wire.MAX_BATCH_BYTES + wire.ENVELOPE_BYTES),
@@ -35,8 +38,7 @@ _TAKEN = (
     "This server has already served a run. Its predictor has seen those labels as lags, "
     "so a second score would be false. Start a new server."
 )
-# gRPC percent-encodes status text, and drops it past 8 KB.
-_STATUS_CHARACTERS = 2000
+_SERVING = b"\x08\x01"  # gRPC's HealthCheckResponse, whose own package would dictate our users' versions
 
 
 class Server:
@@ -50,9 +52,7 @@ class Server:
         gauge: MemoryGauge | None = None,
         task: Task | None = None,  # for Kaggle's gateway, which does not say
     ) -> None:
-        self._predictor = predictor
-        self._workspace = workspace
-        self._task = task
+        self._predictor, self._workspace, self._task = predictor, workspace, task
         self._gauge = gauge or MemoryGauge()
         self._owner: object = None
         self._claim_lock = threading.Lock()
@@ -60,10 +60,8 @@ class Server:
         self.finished = threading.Event()
         self._pool = DaemonExecutor(threads=4)
         self._kaggle_worker = DaemonExecutor(threads=1)
-        self._server = grpc.server(self._pool, self._routes(), options=_OPTIONS)
-        checker = health.HealthServicer()
-        checker.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
-        health_pb2_grpc.add_HealthServicer_to_server(checker, self._server)
+        with grpc_settings():
+            self._server = grpc.server(self._pool, self._routes(), options=_OPTIONS)
         self.address = self._listen(address)
         self._server.start()
 
@@ -72,36 +70,37 @@ class Server:
         if self.handler:
             self.handler.close()
         notices.forget()
+        self._gauge.close()
         self._pool.shutdown()
         self._kaggle_worker.shutdown()
 
     def _routes(self) -> list[Any]:
-        ours = {
-            "Predict": grpc.stream_stream_rpc_method_handler(
-                self._stream, Request.FromString, Response.SerializeToString
-            ),
-            "Locate": grpc.unary_unary_rpc_method_handler(self._locate, None, Location.SerializeToString),
+        unary = grpc.unary_unary_rpc_method_handler
+        services = {
+            wire.SERVICE: {
+                "Predict": grpc.stream_stream_rpc_method_handler(
+                    self._stream, Request.FromString, Response.SerializeToString
+                ),
+                "Locate": unary(self._locate, None, Location.SerializeToString),
+            },
+            wire.KAGGLE_SERVICE: {
+                "Send": unary(self._send, kaggle_pb2.Call.FromString, kaggle_pb2.Answer.SerializeToString)
+            },
+            "grpc.health.v1.Health": {"Check": unary(lambda request, context: _SERVING)},
         }
-        kaggles = grpc.unary_unary_rpc_method_handler(
-            self._send, kaggle_pb2.Call.FromString, kaggle_pb2.Answer.SerializeToString
-        )
-        return [
-            grpc.method_handlers_generic_handler(wire.SERVICE, ours),
-            grpc.method_handlers_generic_handler(wire.KAGGLE_SERVICE, {"Send": kaggles}),
-        ]
+        return [grpc.method_handlers_generic_handler(*service) for service in services.items()]
 
     def _listen(self, address: str) -> str:
-        is_socket = address.startswith("unix:")
-        if is_socket:  # gRPC would take the path from a live server
+        if address.startswith("unix:"):  # gRPC would take the path from a live server
             with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(OSError):
-                probe.connect(address.removeprefix("unix:"))
+                probe.connect(unquote(address.removeprefix("unix:")))
                 raise UsageError(f"Another server is listening on {address}.")
         try:
             port = self._server.add_insecure_port(address)
-        except RuntimeError:
+        except RuntimeError as error:
             raise UsageError(
                 f"Cannot listen on {address}: it is in use, or is not HOST:PORT or a short unix:PATH."
-            ) from None
+            ) from error
         return f"{address.removesuffix(':0')}:{port}" if address.endswith(":0") else address
 
     def _claim(self, gateway: object, context: Any) -> None:
@@ -123,65 +122,67 @@ class Server:
             pass
 
     def _run(self, start: Start, requests: Iterator[Request]) -> Iterator[Response]:
-        handler = self.handler = Handler(self._predictor, Task.from_dict(json.loads(start.task_json)))
-        workspace = self._workspace
-        if start.fit and workspace:
-            yield Response()
-            failure = handler.fit(lambda: pl.LazyFrame.deserialize(workspace.history))
-            if failure:
-                yield Response(replies=[Reply(failure=failure)])
-                return
-        yield Response()
-        if start.ahead and workspace:
-            with contextlib.closing(Journal(workspace.journal)) as journal:
-                yield from self._answer(requests, handler.predict, journal)
-        else:
-            yield from self._answer(requests, handler.predict, None)
+        task, workspace = Task.from_dict(json.loads(start.task_json)), self._workspace
+        handler = self.handler = Handler(self._predictor, task, start.kaggle_rules)
+        yield Response(has_fit=self._predictor.fit is not None)
+        with contextlib.ExitStack() as stack:
+            journal = None
+            if start.ahead and workspace:
+                journal = stack.enter_context(contextlib.closing(Journal(workspace.journal)))
+            yield from self._answer(requests, handler, journal)
 
     def _answer(
-        self, requests: Iterator[Request], predict: Callable[[bytes, bytes], Reply], journal: Journal | None
+        self, requests: Iterator[Request], handler: Handler, journal: Journal | None
     ) -> Iterator[Response]:
         flush_at = 0.0  # the first reply goes at once, because it starts the gateway's clock
+        new_day = True
         for request in requests:
+            if request.fit:
+                failure = handler.fit(self._history)
+                yield Response(replies=[Reply(failure=failure)] if failure else [])
+                continue
+            if journal and new_day:
+                journal.forget()
             replies: list[Reply] = []
-            for batch in request.batches:
-                if replies and time.monotonic() > flush_at:
-                    yield Response(replies=replies)
-                    replies = []
-                    flush_at = time.monotonic() + wire.FLUSH_SECONDS
-                lags = batch.lags
-                replies.append(reply := predict(batch.test, lags))
-                if journal:
-                    if lags:
-                        journal.forget()
-                    journal.append(reply.SerializeToString())
-                if reply.HasField("failure") or self.finished.is_set():
-                    yield Response(replies=replies)
-                    return
-            yield Response(replies=replies, memory_bytes=self._gauge.read() if request.ends_day else 0)
+            owed = sum(len(batches.sizes) or 1 for batches in request.batches)
+            for batches in request.batches:
+                for reply in handler.predict(batches):
+                    replies.append(reply)
+                    owed -= 1
+                    if journal:
+                        journal.append(reply.SerializeToString())
+                    if handler.failed or self.finished.is_set():
+                        yield Response(replies=replies)
+                        return
+                    if owed and time.monotonic() > flush_at:
+                        yield Response(replies=replies)
+                        replies, flush_at = [], time.monotonic() + wire.FLUSH_SECONDS
+            new_day = request.ends_day
+            memory = max(1, self._gauge.read() + handler.kept_frames.extra_bytes) if new_day else 0
+            yield Response(replies=replies, memory_bytes=memory)
             flush_at = time.monotonic() + wire.FLUSH_SECONDS
+
+    def _history(self) -> pl.LazyFrame:
+        assert self._workspace, "only a server that the gateway started has a history"
+        return pl.LazyFrame.deserialize(self._workspace.history)
 
     def _locate(self, request: bytes, context: Any) -> Location:
         return Location(stack=self.handler.stack() if self.handler else "")
 
-    def _send(self, call: kaggle_pb2.Call, context: Any) -> kaggle_pb2.Answer:
-        def fail(message: str) -> None:
-            text = shorten(message.encode("ascii", "replace").decode(), _STATUS_CHARACTERS)
-            context.abort(grpc.StatusCode.UNKNOWN, wire.KAGGLE_EXCEPTION_PREFIX + text)
+    def _send(self, call: kaggle_pb2.Call, context: Any) -> Any:
+        def predict(batch: Batches) -> Reply:
+            self._claim(context.peer(), context)  # Kaggle's gateway keeps one connection for its run
+            return self._kaggle_worker.submit(self._predict_for_kaggle, batch).result()
 
-        if call.endpoint != wire.KAGGLE_ENDPOINT:
-            fail(wire.KAGGLE_NO_ENDPOINT.format(call.endpoint))
-        values = dict(zip(("test", "lags"), call.arguments, strict=False)) | dict(call.keywords)
-        test, lags = (values[name].arrow if name in values else b"" for name in ("test", "lags"))
-        if not test:
-            fail("expected a polars frame as the first argument")
-        self._claim(context.peer(), context)  # Kaggle's gateway keeps one connection for its run
-        reply = self._kaggle_worker.submit(self._predict_for_kaggle, test, lags).result()
-        if reply.HasField("failure"):
-            print(reply.failure.message, flush=True)  # Kaggle's gateway shows little of it
-            fail(reply.failure.message)
-        return kaggle_pb2.Answer(value=kaggle_pb2.Value(arrow=reply.frame))
+        try:
+            return method.answer(call, predict)
+        except method.CallError as error:
+            return context.abort(grpc.StatusCode.UNKNOWN, str(error))
 
-    def _predict_for_kaggle(self, test: bytes, lags: bytes) -> Reply:
-        self.handler = self.handler or Handler(self._predictor, self._task or DEFAULT.task)
-        return self.handler.predict(test, lags)
+    def _predict_for_kaggle(self, batch: Batches) -> Reply:
+        if not self.handler:
+            from tickgate_core.competitions import DEFAULT, by_columns
+
+            task = self._task or (by_columns(frames.decode(batch.test).columns) or DEFAULT).task
+            self.handler = Handler(self._predictor, task)
+        return next(self.handler.predict(batch))

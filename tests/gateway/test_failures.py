@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -144,7 +145,7 @@ def test_a_script_can_exit_although_its_predictor_never_returns(train_path):
     assert "LateError: at date_id 100, time_id 3" in done.stderr
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_stopped_gateway_leaves_no_process_and_no_run_that_looks_whole(how, train_path, tmp_path_factory):
     model = write_predictor(
         """
@@ -220,22 +221,28 @@ def test_bad_arguments_exit_with_2(arguments, words, train_path):
     assert not Path("runs").exists()
 
 
-def test_ctrl_c_in_the_middle_of_a_write_loses_nothing(train_path, monkeypatch):
+def test_ctrl_c_in_the_middle_of_a_write_loses_nothing_and_is_no_exception(monkeypatch):
     from tickgate_gateway.output import GrowingParquet
 
-    append = GrowingParquet.append
+    data, append = tickgate.synth("data", days=3, steps=500), GrowingParquet.append
+    written = threading.Event()
 
     def interrupted_append(file, frame):
-        signal.raise_signal(signal.SIGINT)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         append(file, frame)
+        written.set()
+
+    def predict(test, lags):
+        assert test["date_id"][0] == 0 or written.wait(PATIENCE)
+        return linear(test, lags)
 
     monkeypatch.setattr(GrowingParquet, "append", interrupted_append)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with pytest.raises(tickgate.InterruptError) as caught:
-            tickgate.run(linear, train_path, lockstep=True)
+        with pytest.raises(KeyboardInterrupt) as caught, contextlib.suppress(Exception):
+            tickgate.run(predict, data, lockstep=True)
     finally:
         restored = signal.signal(signal.SIGINT, previous)
     assert restored is signal.default_int_handler
-    assert caught.value.run.batches == caught.value.run.by_batch.height == 13
+    assert 500 <= caught.value.run.batches == caught.value.run.by_batch.height < 1500
     assert caught.value.run.submission.height == caught.value.run.rows

@@ -63,7 +63,7 @@ def test_every_mode_gives_the_same_predictions(train, train_path):
     assert runs[0].score == pytest.approx(linear_score(train), rel=1e-10)
 
 
-def test_no_later_row_is_decoded_in_the_predictors_process(train_path):
+def test_in_lock_step_no_later_row_is_in_the_predictors_process(train_path):
     model = write_predictor(
         """
         frames = [thing for thing in gc.get_objects() if isinstance(thing, pl.DataFrame)]
@@ -74,7 +74,7 @@ def test_no_later_row_is_decoded_in_the_predictors_process(train_path):
         """,
         top="import gc",
     )
-    assert tickgate.run(model, train_path, days=":101").batches == 24
+    assert tickgate.run(model, train_path, days=":101", lockstep=True).batches == 24
 
 
 def test_warm_up_days_are_replayed_but_not_scored(train, train_path):

@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tickgate_gateway.transport.requests import encode_batches
+from tickgate_gateway.transport.encoding import encode_batches
 
 SIZES = st.lists(st.tuples(st.integers(1, 13), st.integers(1, 20)), min_size=1, max_size=4).map(
     lambda runs: [size for size, repeats in runs for _ in range(repeats)]

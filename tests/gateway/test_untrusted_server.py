@@ -19,6 +19,7 @@ from tickgate_core.calendar import Span
 from tickgate_gateway.contract import Contract
 from tickgate_gateway.data.opening import open_source
 from tickgate_gateway.replies import parquet_to_arrow
+from tickgate_gateway.tally import Tally
 from tickgate_protos.predictor_pb2 import Failure, Reply, Request, Response
 
 
@@ -97,35 +98,37 @@ def test_the_gateway_keeps_the_clock_and_names_the_kind_itself(train_path):
 
     failure = Failure(kind="interrupted", message="x" * 1_000_000)
     with (
-        fake_server(lambda batch: [response(b"", failure=failure)]) as address,
+        fake_server(
+            lambda batch: [Response(replies=[Reply(failure=failure)]).SerializeToString()]
+        ) as address,
         pytest.raises(tickgate.PredictorError) as caught,
     ):
         tickgate.run(data=train_path, connect=address)
     assert caught.value.kind == "exception"
-    assert len(caught.value.message) <= 20_000
+    assert len(caught.value.message.rpartition("\n")[0]) <= 20_000
 
 
 @pytest.mark.parametrize("lockstep", [True, False])
 def test_nothing_is_sent_early(lockstep, train_path, monkeypatch):
-    from tickgate_gateway.transport.stream import Client
+    from tickgate_gateway.link import Link
 
     unanswered, peak = [], []
-    send, receive = Client.send, Client.receive
+    send, receive = Link.send, Link.receive
 
     def sending(client, data):
         for batch in Request.FromString(data).batches:
             assert not (batch.lags and unanswered), "a day's labels left before its last reply"
-            unanswered.append(batch)
+            unanswered.extend(batch.sizes or [0])
         peak.append(len(unanswered))
         send(client, data)
 
-    def receiving(client):
-        received = receive(client)
+    def receiving(client, *deadline):
+        received = receive(client, *deadline)
         del unanswered[: len(received.replies)]
         return received
 
-    monkeypatch.setattr(Client, "send", sending)
-    monkeypatch.setattr(Client, "receive", receiving)
+    monkeypatch.setattr(Link, "send", sending)
+    monkeypatch.setattr(Link, "receive", receiving)
     tickgate.run(linear, train_path, lockstep=lockstep)
     assert max(peak) == (1 if lockstep else 12)
 
@@ -142,16 +145,23 @@ def mutate(data, chance):
 
 @pytest.mark.parametrize("form", [None, "lz4", "zstd", "parquet"])
 def test_fuzzed_frames_are_refused_or_read_as_pyarrow_reads_them(form, train_path, tmp_path):
-    day = next(open_source(train_path, tickgate.JANE_STREET, Span(), tmp_path).days())
-    reply, chance, refused = linear(day.batch(0), None), random.Random(0), 0
+    block = next(open_source(train_path, tickgate.JANE_STREET, Span(), tmp_path).blocks())
+    reply, chance, refused = linear(block.batch(0), None), random.Random(0), 0
     good = reply.to_pandas().to_parquet(index=False) if form == "parquet" else as_ipc(reply, form)
-    contract = Contract(day)
+    contract, tally = Contract(block.task), Tally(block)
+
+    def accept(data):
+        contract.read(tally, 0, Reply(frame=data))
+        tally.seconds[:] = [0]
+        contract.check_values(tally, 0)
+        return tally.values[: tally.rows, 0]
+
     for _ in range(1500):
-        contract.accept(0, as_ipc(reply))  # so that reading in place is fuzzed too
+        accept(as_ipc(reply))  # so that reading in place is fuzzed too
         data = mutate(good, chance)
         try:
             data = parquet_to_arrow(data) if form == "parquet" else data
-            values = contract.accept(0, data)
+            values = accept(data)
         except tickgate.InvalidReplyError:
             refused += 1
         else:

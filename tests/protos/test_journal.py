@@ -1,20 +1,21 @@
 from pathlib import Path
 
+from hypothesis import given
+from hypothesis import strategies as st
+
 from tickgate_core.journal import Journal, read_journal
 
 
-def test_a_journal_cut_anywhere_gives_only_whole_replies_under_their_own_numbers():
+@given(st.lists(st.tuples(st.integers(0, 50_000), st.booleans()), max_size=12), st.integers(0, 3))
+def test_a_journal_that_is_still_open_gives_the_replies_under_their_own_numbers(steps, skip):
     path = Path("journal")
-    journal = Journal(path)
-    replies = [bytes([number]) * 20 for number in range(5)]
-    for number, reply in enumerate(replies):
-        if number == 2:
+    path.unlink(missing_ok=True)
+    journal, records, first = Journal(path), [], 0
+    for number, (size, forget) in enumerate(steps):
+        if forget:
             journal.forget()
-        journal.append(reply)
+            first = number
+        records.append(bytes([number]) * size)
+        journal.append(records[-1])
+        assert read_journal(path, first + skip) == records[first + skip :]
     journal.close()
-    assert read_journal(path, 3) == replies[3:]
-
-    whole = path.read_bytes()
-    for size in range(len(whole)):
-        path.write_bytes(whole[:size])
-        assert read_journal(path, 2) == replies[2 : 2 + size // (len(whole) // 3)]

@@ -5,7 +5,6 @@ import grpc
 import polars as pl
 import pyarrow as pa
 import pytest
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import tickgate
 from support import (
@@ -40,8 +39,8 @@ def test_health_and_refusals_do_not_wait_behind_predict(train_path):
         grpc.insecure_channel(address) as channel,
     ):
         wait_for(Path("busy").exists)
-        answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=PATIENCE)
-        assert answer.status == answer.SERVING
+        answer = channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=PATIENCE)
+        assert answer == bytes([1 << 3, 1])  # field 1, the status, is 1: SERVING
         with pytest.raises(tickgate.UsageError, match="already served"):
             tickgate.run(data=train_path, connect=address)
 

@@ -29,4 +29,4 @@ def synth(**arguments: Any) -> Any:
 def export(**arguments: Any) -> Any:
     """Write days of train as Kaggle's test, lags and solution files."""
     path = tickgate.export(**arguments)
-    return shared.Printed(f"Wrote test.parquet, lags.parquet and solution.parquet in {path}", path=str(path))
+    return shared.Printed(f"Wrote the test files and solution.parquet in {path}", path=str(path))

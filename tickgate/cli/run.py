@@ -2,13 +2,13 @@
 
 import atexit
 import gc
-import os
 from typing import Any
 
 import click
 
 import tickgate
 from tickgate.cli import shared
+from tickgate_protos.environment import GRPC_SETTINGS
 
 # Also those of `rerun`.
 options = shared.options(
@@ -44,5 +44,5 @@ def run(**arguments: Any) -> Any:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     # gRPC's newer client engine adds two thread hand-offs to each message, a quarter of a lock-step batch.
-    os.environ.setdefault("GRPC_EXPERIMENTS", "-event_engine_client")
+    GRPC_SETTINGS["GRPC_EXPERIMENTS"] = "-event_engine_client"
     return tickgate.run(**arguments)

@@ -17,6 +17,7 @@ from tickgate_core.launch import Launch
 from tickgate_core.paths import PathArgument, require_absent
 from tickgate_core.task import Limits, Task
 from tickgate_protos.wire import with_port
+from tickgate_server.loading.sending import portable
 from tickgate_server.loading.spec import Spec
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class RunSpec:
     keep_state: bool = False  # a callable may be run on days whose labels it has seen
     pdb: bool = False
     profile: bool = False
+    on_memory: Callable[[int], None] | None = None  # gets each day's reading, and may raise to stop the run
     progress: bool = True
     quiet: bool = False  # drop what the predictor prints
 
@@ -110,7 +112,7 @@ class RunSpec:
 
     def launch(self, task: Task) -> Launch:
         return Launch(
-            self.predictor,
+            portable(self.predictor),
             task,
             self.settings,
             self.kaggle_rules,

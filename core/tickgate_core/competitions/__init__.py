@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from tickgate_core.competitions import jane_street
+from tickgate_core.competitions import hull, jane_street, mitsui
 from tickgate_core.competitions.description import Competition
 from tickgate_core.task import Task
 
 __all__ = ["COMPETITIONS", "DEFAULT", "Competition", "by_columns", "by_source", "competition_of"]
 
 DEFAULT = jane_street.COMPETITION
-COMPETITIONS = {entry.name: entry for entry in (DEFAULT,)}
+COMPETITIONS = {entry.name: entry for entry in (DEFAULT, hull.COMPETITION, mitsui.COMPETITION)}
 
 
 def competition_of(task: Task) -> Competition | None:

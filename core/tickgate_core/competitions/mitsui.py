@@ -27,6 +27,7 @@ TASK = Task(
         lag_name="{name}",
         label_date="label_date_id",
         reply="columns",
+        ranked=True,
         scored_last=True,
         all_features=True,
     ),

@@ -1,141 +1,157 @@
 """Replays Kaggle's test and lags files, and finds their labels."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from tickgate_core.calendar import Span
+from tickgate_core.calendar import Calendar, Date, Span
+from tickgate_core.competitions import competition_of
 from tickgate_core.errors import DataError, listed
 from tickgate_core.task import Task
-from tickgate_gateway.data import checks, files
-from tickgate_gateway.data.columns import as_numbers, polars_types, require_columns
+from tickgate_gateway.data import checks, files, leaks
+from tickgate_gateway.data.checks import DAY
+from tickgate_gateway.data.columns import text_columns
 from tickgate_gateway.data.layout import Layout
+from tickgate_gateway.data.solution import Solution
 from tickgate_gateway.data.source import Source, in_order
-from tickgate_gateway.data.table import THREADS, Table
+from tickgate_gateway.data.table import Table
 
 
 class KaggleSource(Source):
     def __init__(self, table: Table, layout: Layout, task: Task, span: Span, scratch: Path) -> None:
         super().__init__(table, task, span)
-        assert layout.lags
+        task, competition = self.task, competition_of(task)
         # Kaggle's own test holds train's integer features as floats, and so they stay.
-        floats = [name for name in task.features if "Int" in task.types.get(name, "")]
-        floats = [name for name in floats if table.found_types(name) == {pl.Float64}]
-        has_target = table.has(task.target)
-        self._settle(table, task.test_columns + [task.target] * has_target, dict.fromkeys(floats, pl.Float64))
+        loose = competition.integer_features if competition else {}
+        floats = {name: pl.Float64 for name in loose if table.found_types(name) == {pl.Float64}}
+        self._labels = task.scored_labels
+        has_labels = all(map(table.has, self._labels))
+        self._settle(table, task.test_columns + self._labels * has_labels, floats)
+        self._order = [DAY, *task.batch_keys, task.id][: 2 if task.id == task.date else None]
 
-        lag_folders = {files.folder_value(path, task.date) for path in files.list_files(layout.lags)}
-        self._lag_dates = {} if None in lag_folders else self._test_folders()
-        self._lag_columns = [*task.keys, *task.lag_names.values()]
-        self._lag_table = Table(
-            layout.lags, task.date, self._lag_columns, scratch, date_from_folder=bool(self._lag_dates)
+        by_folder = all(_has_folders(path, task) for path in layout.lags)
+        # Kaggle pairs test and lags by folder, whatever the rows say.
+        self._filed = self._folders() if layout.lags and by_folder else list(table.dates)
+        groups = [task.labels] if task.lag_frames == 1 else list(task.label_groups.values())
+        self._lags = [
+            self._open_lags(*pair, by_folder, scratch) for pair in zip(layout.lags, groups, strict=False)
+        ]
+        self._all_filed = Calendar(
+            sorted({*self._filed, *(day for lags in self._lags for day in lags.dates)})
         )
-        self._settle(self._lag_table, self._lag_columns, table.types)
-        self._check_every_day_has_lags(lag_folders)
 
-        self._solution_path = layout.solution
-        self._solution = self._scan_solution(layout.solution) if layout.solution else None
-        self._from_lags = not (layout.solution or has_target)
+        self._solution = Solution(layout.solution, task) if layout.solution else None
+        self._from_lags = not (self._solution or has_labels)
         self.truth = layout.solution.name if layout.solution else f"{task.target} in the test files"
         self._check_days()
 
-    def _test_folders(self) -> dict[int, int]:
-        """Each test date's folder number. Kaggle pairs test and lags by folder, whatever the rows say."""
+    def _folders(self) -> list[Date]:
+        """The number of the folder that each of test's dates lies in."""
         name, test = self.task.date, self.table.name
-        folders: dict[int, int] = {}
+        folders: list[Date] = []
         for date in self.table.dates:
             numbers = {files.folder_value(Path(path), name) for path in self.table.paths(date)}
             if len(numbers) > 1:
                 raise DataError(f"{test}: rows with {name} {date} lie in several {name}=N folders.")
             number = numbers.pop()
-            folders[date] = date if number is None else number
-        if len(set(folders.values())) < len(folders):
-            raise DataError(f"{test}: a {name}=N folder holds rows of several dates.")
+            folders.append(date if number is None else number)
+        if folders != sorted(set(folders)):
+            raise DataError(f"{test}: a {name}=N folder holds rows of several dates, or is out of order.")
         return folders
 
-    def _check_every_day_has_lags(self, lag_folders: set[int | None]) -> None:
-        known = lag_folders | set(self._lag_table.dates)
-        name, first = self.task.date, self.table.dates[0]
-        if not self._lag_dates and first - 1 not in known:
-            known.add(first)  # the first day may have no yesterday
-        if missing := [date for date in self.table.dates if self._lag_dates.get(date, date) not in known]:
+    def _open_lags(self, path: Path, labels: Sequence[str], by_folder: bool, scratch: Path) -> Table:
+        task, name = self.task, self.task.date
+        columns = [
+            *task.keys,
+            *map(task.lag_names.__getitem__, labels),
+            *filter(None, [task.calling.label_date]),
+        ]
+        lags = Table(path, name, columns, scratch, date_from_folder=by_folder, text=text_columns(task))
+        self._settle(lags, columns, {key: self.table.types[key] for key in task.keys})
+        filed = {*lags.dates, *(files.folder_value(file, name) for file in files.list_files(path))}
+        # The first days may have nothing to look back on, unless the lags begin even before them.
+        early = lags.dates and Calendar(lags.dates).position(self._filed[0]) and not by_folder
+        excused = 0 if early or by_folder else min(task.delays[label] for label in labels)
+        pairs = list(zip(self.table.dates, self._filed, strict=True))[excused:]
+        if missing := [date for date, key in pairs if key not in filed]:
             raise DataError(
-                f"{self._lag_table.name} has no lags for {name} {listed(missing)}. Each day needs them, "
+                f"{lags.name} has no lags for {name} {listed(missing)}. Each day needs them, "
                 f"filed under the {name} of the day that receives them, not under yesterday's."
             )
+        return lags
 
-    def _scan_solution(self, path: Path) -> pl.LazyFrame:
-        names = [self.task.id, self.task.target]
-        with files.reading(path):
-            is_parquet = path.is_file() and files.format_of(path) == "parquet"
-            frame = files.scan_parquet(path) if is_parquet else files.read_file(path, names).lazy()
-            frame = files.with_names(frame, names, path)
-            require_columns(frame.collect_schema(), names, path)
-        return frame.select(names)
+    def values(self, dates: Sequence[Date], columns: Sequence[str]) -> pl.DataFrame:
+        task = self.task
+        wanted = [
+            name for name in dict.fromkeys([*task.solution_columns, *columns]) if name in self.table.types
+        ]
+        rows = self._with_labels(in_order(self._own_rows(dates, wanted), self._order), dates)
+        return rows[[*task.keys, *(name for name in columns if name in rows.columns)]]
+
+    def _read(self, dates: Sequence[Date]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+        rows = in_order(self._own_rows(dates, list(self.table.types)), self._order)
+        lags = [self._lag_rows(table, dates, list(table.types)) for table in self._lags]
+        return self._with_scored(self._with_labels(rows, dates)), lags
+
+    def _lag_rows(
+        self, table: Table, dates: Sequence[Date], columns: list[str], later: int = 0
+    ) -> pl.DataFrame:
+        """The lags that go with each of `dates`, or that come so many days after it."""
+        first, calendar = self.calendar.position(dates[0]), self._all_filed
+        days = {}
+        for day in range(first, first + len(dates)):
+            position = calendar.position(self._filed[day]) + later
+            if position < len(calendar.dates) and table.rows(calendar.dates[position]):
+                days[calendar.dates[position]] = day
+        # A table is read in whole stretches, which may hold days that test lacks.
+        stretch = Calendar(table.dates).between(min(days), max(days)) if days else []
+        rows = self._numbered(table.read(stretch, columns), [days.get(date, -1) for date in stretch])
+        rows = rows if len(stretch) == len(days) else rows.filter(pl.col(DAY) >= 0)
+        return in_order(rows, [DAY, *self.task.keys])
+
+    def _with_labels(self, rows: pl.DataFrame, dates: Sequence[Date], check: bool = False) -> pl.DataFrame:
+        if self._solution:
+            return rows.with_columns(self._solution.labels_for(rows, check=check))
+        if not self._from_lags:
+            return rows
+        task, found = self.task, []
+        for delay, group in task.label_groups.items():
+            if names := {task.lag_names[label]: label for label in group if label in self._labels}:
+                table = next((lags for lags in self._lags if names.keys() <= lags.types.keys()), self.table)
+                later = self._lag_rows(table, dates, [*task.keys, *names], delay).with_columns(__found=True)
+                labels = leaks.matched(task, rows, later, [*names, "__found"]).with_columns(rows[DAY])
+                # Lags that miss rows may be a digest of the day, such as its last step, under other times.
+                whole = pl.col("__found").is_not_null().all().over(DAY)
+                found += labels.select(pl.when(whole).then(pl.col(list(names)))).rename(names).get_columns()
+        return rows.with_columns(found)
 
     def _check_days(self) -> None:
         task, unlabelled = self.task, []
-        with ThreadPoolExecutor(THREADS) as pool:
-            for block in self._checked_blocks():
-                days = block.partition_by(task.date)
-                labelled = pool.map(self._check_day, days)
-                unlabelled += [rows[task.date][0] for rows, ok in zip(days, labelled, strict=True) if not ok]
+        lag_names = [task.lag_names[name] for name in self._labels]
+        for dates, rows in self._checked_stretches([] if self._lags else lag_names):
+            rows = self._with_scored(self._with_labels(in_order(rows, self._order), dates, check=True))
+            checks.check_labels(rows, self._solution.name if self._solution else self.table, task)
+            for table in self._lags or [self.table]:
+                wanted = [*task.keys, *(name for name in lag_names if name in table.types)]
+                lags = self._lag_rows(table, dates, wanted)
+                checks.check_keys(lags, table, task)
+                if (day := leaks.leaking_day(task, rows, lags)) is not None:
+                    raise DataError(
+                        f"{table.name}: the lags for {task.date} {self.table.dates[day]} repeat that same "
+                        "day's labels, which is a leak. They must hold an earlier day's; "
+                        "`tickgate export` writes them so."
+                    )
+            labelled = set(rows.filter(pl.any_horizontal(pl.col(task.targets).is_not_null()))[DAY].unique())
+            unlabelled += [date for date in dates if self.calendar.position(date) not in labelled]
         if self._from_lags:
-            self.truth = "the next day's lags" if len(unlabelled) < len(self.dates) else None
+            later = "the next day's lags" if list(task.label_groups) == [1] else "later days' lags"
+            self.truth = later if len(unlabelled) < len(self.replayed) else None
             if self.truth and unlabelled:
                 self.notes.append(
-                    f"Not scored, since no next day's lags cover it: {task.date} {listed(unlabelled)}."
+                    f"Not scored, since no later lags cover it: {task.date} {listed(unlabelled)}."
                 )
 
-    def _check_day(self, rows: pl.DataFrame) -> bool:
-        """Whether the day has labels."""
-        task, date = self.task, rows[self.task.date][0]
-        lags = self._lag_table.read(
-            [self._lag_dates.get(date, date)], [*task.keys, task.lag_names[task.target]]
-        )
-        checks.check_keys(lags, self._lag_table, task)
-        rows = self._with_labels(rows, date)
-        checks.check_no_leak(rows, lags, self._lag_table.name, task)
-        if not self._from_lags:
-            checks.check_labels(rows, str(self._solution_path or self.table.sources(date)), task)
-        return not rows[task.target].has_nulls()
 
-    def _with_labels(self, rows: pl.DataFrame, date: int) -> pl.DataFrame:
-        task = self.task
-        if self._solution is not None:
-            wanted = pl.col(task.id).is_between(rows[task.id].min(), rows[task.id].max())
-            with files.reading(self._solution_path):
-                found = self._solution.filter(wanted).collect()
-            if found[task.id].n_unique() < found.height:
-                raise DataError(f"{self._solution_path} has duplicate values of {task.id}.")
-            label = as_numbers(found[task.target], self._solution_path)
-            label = label.cast(polars_types(task.types).get(task.target, pl.Float64)).fill_nan(None)
-            return _joined(rows, pl.DataFrame([found[task.id].cast(pl.Int64), label]), [task.id], task.target)
-        if not self._from_lags:
-            return rows
-        lag = task.lag_names[task.target]
-        if task.symbol and date + 1 in self.table.dates:
-            labels = self._lags(date + 1).select(*task.keys[1:], pl.col(lag).alias(task.target))
-            joined = _joined(rows, labels, task.keys[1:], task.target)
-            # Lags that miss rows may be a digest of the day, such as its last step, under other times.
-            if not joined[task.target].has_nulls():
-                return joined
-        return rows.with_columns(pl.lit(None, self._lag_table.types[lag]).alias(task.target))
-
-    def _rows(self, date: int) -> pl.DataFrame:
-        rows = in_order(
-            self.table.read([date], list(self.table.types)), [self.task.batch_keys[-1], self.task.id]
-        )
-        return self._with_labels(self._with_scored(rows), date)
-
-    def _lags(self, date: int) -> pl.DataFrame:
-        lags = self._lag_table.read([self._lag_dates.get(date, date)], self._lag_columns)
-        return in_order(lags, self.task.keys[1:])
-
-
-def _joined(rows: pl.DataFrame, labels: pl.DataFrame, on: list[str], target: str) -> pl.DataFrame:
-    if rows.select(on).equals(labels.select(on)):
-        return rows.with_columns(labels[target])
-    found = rows.select(on).with_row_index("_row").join(labels, on=on, how="left").sort("_row")
-    return rows.with_columns(found[target])
+def _has_folders(path: Path, task: Task) -> bool:
+    return all(files.folder_value(file, task.date) is not None for file in files.list_files(path))

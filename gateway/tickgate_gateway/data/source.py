@@ -1,55 +1,45 @@
-"""What train and test data have in common: a range of days, checked up front and read one at a time."""
+"""What train and test data have in common: a range of days, checked up front and read a block at a time."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from tickgate_core.calendar import Calendar, Span
+from tickgate_core.calendar import Calendar, Date, Span
 from tickgate_core.errors import DataError, UsageError
 from tickgate_core.task import Task
 from tickgate_gateway.data import checks
-from tickgate_gateway.data.columns import polars_types
+from tickgate_gateway.data.block import Block, Day, run_starts
+from tickgate_gateway.data.checks import DAY
+from tickgate_gateway.data.columns import day_of, polars_types
 from tickgate_gateway.data.table import Table
 
-_CHECK_ROWS = 400_000
+__all__ = ["Day", "Source", "in_order"]
 
-
-@dataclass
-class Day:
-    task: Task
-    date: int  # the data's own
-    test: pl.DataFrame
-    lags: pl.DataFrame
-    solution: pl.DataFrame  # row for row with `test`; stays in the gateway
-
-    @cached_property
-    def bounds(self) -> list[int]:
-        """Batch `i` is the rows from `bounds[i]` up to `bounds[i + 1]`."""
-        return [0, *accumulate(self.test[self.task.batch_keys[-1]].rle().struct.unnest().to_series())]
-
-    @cached_property
-    def batches(self) -> int:
-        return len(self.bounds) - 1
-
-    def batch(self, index: int) -> pl.DataFrame:
-        return self.test[self.bounds[index] : self.bounds[index + 1]]
+_BLOCK_CELLS = 2_000_000
+_CHECK_CELLS = 4_000_000
 
 
 class Source(ABC):
+    """Frames pass between its methods with one more column, `DAY`: the day's position in the calendar."""
+
     truth: str | None  # where the labels come from, in words
 
     def __init__(self, table: Table, task: Task, span: Span) -> None:
+        if task.calling.all_features:
+            others = {*task.present_columns, *task.labels} - set(task.features)
+            task = replace(task, features=tuple(name for name in table.columns if name not in others))
         self.table, self.task, self.span = table, task, span
         self.notes: list[str] = []
+        self.sent_types: dict[Any, Any] = {}  # for columns that go to the predictor in another type
         self.calendar = Calendar(table.dates)
-        self.dates: list[Any] = self.calendar.between(span.first, span.last)[-(span.most or 0) :]
         if not table.dates:
             raise DataError(f"{table.name} has no rows.")
+        self.dates = self.calendar.between(span.first, span.last)[-(span.most or 0) :]
         if not self.dates:
             asked = ":".join("" if end is None else str(end) for end in (span.first, span.last))
             raise DataError(
@@ -58,24 +48,46 @@ class Source(ABC):
             )
         if span.warmup >= len(self.dates):
             raise UsageError(f"{span.warmup} warm-up days leave none of the {len(self.dates)} days to score.")
+        self.replayed = Calendar(self.dates).between(*span.part) if span.part else self.dates
+        self.history_dates: Sequence[Date] = []
+        self._first = self.calendar.position(self.dates[0])
 
-    @property
+    @cached_property
     def rows(self) -> int:
-        return sum(map(self.table.rows, self.dates))
+        """How many will be replayed."""
+        return sum(map(self.table.rows, self.replayed))
+
+    def blocks(self, dates: Sequence[Date] | None = None) -> Iterator[Block]:
+        """The days that are replayed, or else these."""
+        task, dates = self.task, dates or self.replayed
+        next_id = sum(map(self.table.rows, self.dates[: self.dates.index(dates[0])]))
+        for part in self._stretches(dates, _BLOCK_CELLS // len(task.train_columns)):
+            rows, lags = self._read(part)
+            if task.id not in rows.columns:
+                ids = np.arange(next_id, next_id + rows.height)
+                rows = rows.hstack([pl.Series(task.id, ids)])
+            next_id += rows.height
+            first = self.calendar.position(part[0])
+            days = np.arange(first, first + len(part) + 1)
+            test = self._dated(rows) if task.renumber else rows
+            yield Block(
+                task,
+                list(part),
+                test[task.test_columns].cast(self.sent_types) if self.sent_types else test[task.test_columns],
+                rows[task.solution_columns],
+                np.searchsorted(rows[DAY].to_numpy(), days).tolist(),
+                [self._dated(frame).drop(DAY) for frame in lags],
+                [np.searchsorted(frame[DAY].to_numpy(), days).tolist() for frame in lags],
+            )
 
     def days(self) -> Iterator[Day]:
-        task, next_id = self.task, 0
-        for number, date in enumerate(self.dates):
-            rows = self._rows(date)
-            if task.id not in rows.columns:
-                rows = rows.with_columns(
-                    pl.int_range(next_id, next_id + pl.len(), dtype=pl.Int64).alias(task.id)
-                )
-            next_id += rows.height
-            today = pl.lit(number if task.renumber else date, self.table.types[task.date]).alias(task.date)
-            test = rows.select(task.test_columns).with_columns(today).rechunk()
-            lags = self._lags(date).with_columns(today).select(*task.keys, *task.lag_names.values())
-            yield Day(task, date, test, lags, rows.select(task.solution_columns))
+        return (day for block in self.blocks(self.dates) for day in block.days())
+
+    def values(self, dates: Sequence[Date], columns: Sequence[str]) -> pl.DataFrame:
+        """The keys of any consecutive days, with those of `columns` that this data has."""
+        return self.table.read(
+            dates, [*self.task.keys, *(name for name in columns if name in self.table.types)]
+        )
 
     def history(self) -> pl.LazyFrame:
         """The days that `fit` may learn from. Test files have none."""
@@ -83,49 +95,85 @@ class Source(ABC):
         return pl.LazyFrame(schema={name: types.get(name, pl.Float64) for name in self.task.train_columns})
 
     @abstractmethod
-    def _rows(self, date: int) -> pl.DataFrame:
-        """The day in order, with the scored flag and the target; null where the label is not known."""
+    def _read(self, dates: Sequence[Date]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+        """The rows in order, with the scored flag and the labels; and the lags that go with each day."""
 
-    @abstractmethod
-    def _lags(self, date: int) -> pl.DataFrame: ...
+    def _stretches(self, dates: Sequence[Date], most_rows: int) -> Iterator[Sequence[Date]]:
+        """`dates` in parts of at most so many rows, or else of one day."""
+        start, rows = 0, 0
+        for index, count in enumerate(map(self.table.rows, dates)):
+            if rows and rows + count > most_rows:
+                yield dates[start:index]
+                start, rows = index, 0
+            rows += count
+        yield dates[start:]
+
+    def _numbered(self, rows: pl.DataFrame, days: Sequence[int]) -> pl.DataFrame:
+        """The rows in order of day, with `DAY`. `days` has a number for each of their dates."""
+        name = self.task.date
+        dates = rows.select(day_of(name, rows.schema[name])).to_series()
+        if not dates.is_sorted():  # they lay in several files
+            order = dates.to_physical().to_numpy().argsort(kind="stable")
+            rows, dates = rows[order], dates.gather(order)
+        counts = np.diff(run_starts(dates), prepend=0, append=rows.height) if rows.height else 0
+        return rows.hstack([pl.Series(DAY, np.repeat(np.array(days, np.int32), counts))])
+
+    def _own_rows(self, dates: Sequence[Date], columns: Sequence[str]) -> pl.DataFrame:
+        first = self.calendar.position(dates[0]) if dates else 0
+        return self._numbered(self.table.read(dates, columns), range(first, first + len(dates)))
+
+    def _dated(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With the date that the predictor is told for `DAY`. A timestamp keeps its time of day."""
+        name, dtype = self.task.date, self.table.types[self.task.date]
+        if self.task.renumber:
+            dates = (pl.col(DAY) - self._first).cast(dtype)
+        elif not isinstance(dtype, pl.Datetime):
+            dates = pl.lit(self._date_values.gather(rows[DAY])).cast(dtype)
+        else:
+            dates = pl.lit(self._date_values.gather(rows[DAY])).dt.combine(pl.col(name).dt.time())
+            zoned = dates.dt.replace_time_zone(dtype.time_zone, ambiguous="earliest", non_existent="null")
+            dates = zoned.cast(dtype)
+        return rows.with_columns(dates.alias(name))
+
+    @cached_property
+    def _date_values(self) -> pl.Series:
+        return pl.Series(self.calendar.dates)
 
     def _settle(self, table: Table, columns: list[str], types: dict[str, Any] | None = None) -> None:
         """Bring `columns` to the task's types, or to `types` where those name them."""
         task = self.task
-        wanted = polars_types(task.types) | {task.id: pl.Int64, task.scored: pl.Boolean}
-        wanted |= {lag: wanted[label] for label, lag in task.lag_names.items() if label in wanted}
-        for name in (task.target, *task.weights):  # these must be numbers in any task
-            if not all(
-                found and (found.is_numeric() or found == pl.Boolean) for found in table.found_types(name)
-            ):
+        wanted = polars_types(task.types) | {task.scored: pl.Boolean}
+        if task.id != task.date:
+            wanted[task.id] = pl.Int64
+        scored = task.scored_labels
+        for name in (*scored, *map(task.lag_names.__getitem__, scored), *task.weights):
+            found = table.found_types(name)  # these must be numbers in any task
+            if name in columns and not all(one and (one.is_numeric() or one == pl.Boolean) for one in found):
                 wanted.setdefault(name, pl.Float64)
-        # Jane Street's symbols are numbers; another task's may be names.
-        numbered = [key for key in task.keys[2:] if wanted.get(key, pl.String).is_integer()]
-        table.settle(
-            columns, wanted | (types or {}), whole=[task.id, task.date, task.batch_keys[-1], *numbered]
-        )
+        wanted |= {lag: wanted[label] for label, lag in task.lag_names.items() if label in wanted}
+        # A task's symbols may be numbers or names.
+        numbered = [task.symbol] if task.symbol and wanted.get(task.symbol, pl.String).is_integer() else []
+        table.settle(columns, wanted | (types or {}), whole=[task.id, *task.batch_keys, *numbered])
 
     def _with_scored(self, rows: pl.DataFrame) -> pl.DataFrame:
         task = self.task
-        scored = pl.col(task.date) >= self.dates[self.span.warmup]
+        scored = pl.col(DAY) >= self._first + self.span.warmup
         if task.scored in rows.columns:
             scored &= pl.col(task.scored)
         return rows.with_columns(scored.alias(task.scored))
 
-    def _checked_blocks(self) -> Iterator[pl.DataFrame]:
+    def _checked_stretches(self, more: Sequence[str] = ()) -> Iterator[tuple[Sequence[Date], pl.DataFrame]]:
         """The narrow columns of every day, several days at a time, with the checks on keys and weights."""
         task, table = self.task, self.table
-        columns = [name for name in task.solution_columns if name in table.types]
-        ids = checks.IdCheck(table, task, self.dates)
-        step = max(1, _CHECK_ROWS * len(self.dates) // self.rows)
-        for start in range(0, len(self.dates), step):
-            rows = table.read(self.dates[start : start + step], columns)
+        columns = [name for name in (*task.solution_columns, *more) if name in table.types]
+        ids = checks.IdCheck(table, task, self.replayed)
+        for dates in self._stretches(self.replayed, _CHECK_CELLS // max(10, len(columns))):
+            rows = self._own_rows(dates, columns)
             checks.check_batches(rows, table, task)
             if task.id in columns:
                 ids.add(rows)
-            yield self._with_scored(rows)
+            yield dates, rows
 
 
 def in_order(rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    order = rows.select(pl.arg_sort_by(by, maintain_order=True)).to_series()
-    return rows if order.is_sorted() else rows[order]
+    return rows if checks.rises(rows, by, strictly=False) else rows.sort(by, maintain_order=True)

@@ -1,55 +1,63 @@
-"""Encodes a day as requests.
+"""Packs a block's batches into requests. No request holds anything of two days."""
 
-Encoding a small, wide frame costs more than a fast predictor does, and nearly all of it goes on describing
-the columns. Neighbouring batches mostly have the same size and the same nulls, so one encoded batch serves
-as a stencil, and the others' numbers are copied into it, a column of many batches at a time.
-
-pyarrow's own slices will not do: it pads a slice with the values that follow, which are the next batch's.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from tickgate_core.errors import DataError
-from tickgate_gateway.data.source import Day
-from tickgate_protos import frames, wire
-from tickgate_protos.predictor_pb2 import Batch, Request
+from tickgate_gateway.data.block import Block
+from tickgate_gateway.transport.encoding import encode_alone, encode_batches
+from tickgate_protos import wire
+from tickgate_protos.predictor_pb2 import Batches, Request
 
-_STENCIL_BYTES = 4 * wire.MIB  # filled at once
-_STENCIL_PAYS_FROM = 8  # batches
+_AHEAD_BYTES = wire.MIB  # of batches in one message
 _ENDS_DAY = Request(ends_day=True).SerializeToString()
 
 
 class Message(NamedTuple):
     data: bytes  # a `Request`
-    stop: int  # the number of the day's batches sent once this is
+    stop: int  # the number of the block's batches that have been sent once this is
+    ends_day: bool
 
 
-def requests(day: Day, fill_bytes: int) -> Iterator[Message]:
-    """The day's batches, as many to a message as come to `fill_bytes`, and at least one."""
-    parts: list[bytes] = []
-    size = 0
-    for stop, test in enumerate(encode_batches(day.test, day.bounds), 1):
-        lags = frames.encode(day.lags) if stop == 1 else b""
-        fields = [_prefix(Batch.TEST_FIELD_NUMBER, len(test)), test]
-        fields += [_prefix(Batch.LAGS_FIELD_NUMBER, len(lags)), lags] if lags else []
-        if (batch_size := sum(map(len, fields))) > wire.MAX_BATCH_BYTES:
-            raise DataError(
-                f"a batch of {day.task.date} {day.date} takes {batch_size >> 20} MiB with its lags, "
-                f"past the limit of {wire.MAX_BATCH_BYTES >> 20} MiB."
-            )
-        parts += [_prefix(Request.BATCHES_FIELD_NUMBER, batch_size), *fields]
-        size += batch_size
-        if size >= fill_bytes or stop == day.batches:
-            yield Message(b"".join([*parts, _ENDS_DAY if stop == day.batches else b""]), stop)
-            parts, size = [], 0
+def requests(block: Block, lockstep: bool, separate_frames: bool) -> Iterator[Message]:
+    """In lock-step a request has one batch. Otherwise it has several, in one frame or separate ones."""
+    bounds = block.bounds
+    cuts = list(range(block.batches + 1)) if lockstep else _cuts(block)
+    tests = encode_batches(block.test, bounds if separate_frames else [bounds[cut] for cut in cuts])
+    day = 0
+    for start, stop in pairwise(cuts):
+        more = b""  # the fields beside the request's first frame
+        if start == block.day_batches[day]:
+            parts = zip(block.lags, block.lag_rows, strict=True)
+            lags = [encode_alone(frame, rows[day], rows[day + 1]) for frame, rows in parts]
+            more += Batches(lags=lags).SerializeToString()
+        if stop - start > 1 and not separate_frames:
+            more += Batches(sizes=np.diff(bounds[start : stop + 1]).tolist()).SerializeToString()
+        fields = []
+        for test in islice(tests, stop - start if separate_frames else 1):
+            head = more + _prefix(Batches.TEST_FIELD_NUMBER, len(test))
+            if (size := len(head) + len(test)) > wire.MAX_BATCH_BYTES:
+                raise DataError(
+                    f"a batch of {block.task.date} {block.dates[day]} takes {size >> 20} MiB with its lags, "
+                    f"past the limit of {wire.MAX_BATCH_BYTES >> 20} MiB."
+                )
+            fields += [_prefix(Request.BATCHES_FIELD_NUMBER, size), head, test]
+            more = b""
+        day += (ends_day := stop == block.day_batches[day + 1])
+        yield Message(b"".join([*fields, _ENDS_DAY * ends_day]), stop, ends_day)
+
+
+def _cuts(block: Block) -> list[int]:
+    """The batch at which each message starts, and the end."""
+    most_rows = max(1, _AHEAD_BYTES * block.test.height // max(1, int(block.test.estimated_size())))
+    if max(np.diff(block.day_rows)) <= most_rows:
+        return block.day_batches
+    starts = np.searchsorted(block.bounds, np.arange(0, block.test.height, most_rows))
+    return [int(cut) for cut in np.union1d(starts, block.day_batches)]
 
 
 @lru_cache(maxsize=256)
@@ -60,56 +68,3 @@ def _prefix(field: int, length: int) -> bytes:
         prefix.append(length & 0x7F | 0x80)
         length >>= 7
     return bytes([*prefix, length])
-
-
-def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes]:
-    """One stream for each pair of neighbouring bounds, holding no value from outside them."""
-    spans = list(pairwise(bounds))
-    if not all(dtype.is_integer() or dtype.is_float() or dtype == pl.Boolean for dtype in frame.dtypes):
-        yield from (_encode_alone(frame, *span) for span in spans)
-        return
-    (rows,) = frame.rechunk().to_arrow().to_batches()
-    numbers = {
-        index: np.frombuffer(column.buffers()[1], f"u{width}", len(column), column.offset * width)
-        for index, column in enumerate(rows.columns)
-        if (width := column.type.bit_width // 8)
-    }
-    marks = _marks(frame)
-    for _, group in groupby(spans, lambda span: marks[span[0] : span[1]].tobytes()):
-        alike = list(group)
-        stencil = _encode_alone(frame, *alike[0])
-        at_once = _STENCIL_BYTES // len(stencil)
-        if min(len(alike), at_once) < _STENCIL_PAYS_FROM:
-            yield stencil
-            yield from (_encode_alone(frame, *span) for span in alike[1:])
-            continue
-        offsets = _value_offsets(stencil)
-        filled = np.tile(np.frombuffer(stencil, np.uint8), (min(len(alike), at_once), 1))
-        for first in range(0, len(alike), at_once):
-            part = alike[first : first + at_once]
-            for index, values in numbers.items():
-                block = values[part[0][0] : part[-1][1]].view(np.uint8).reshape(len(part), -1)
-                filled[: len(part), offsets[index] : offsets[index] + block.shape[1]] = block
-            yield from (batch.tobytes() for batch in filled[: len(part)])
-
-
-def _encode_alone(frame: pl.DataFrame, start: int, stop: int) -> bytes:
-    rows = frame[start:stop]
-    if stop % 8 and not start % 8:  # polars would write the last byte of flags whole, with later rows' bits
-        flagged = [column.name for column in frame if column.has_nulls() or column.dtype == pl.Boolean]
-        rows = rows.with_columns(frame[flagged][np.arange(start, stop)].get_columns())
-    return frames.encode(rows)
-
-
-def _marks(frame: pl.DataFrame) -> NDArray[np.uint8]:
-    """For each row, all that a stencil fixes: its nulls and its booleans."""
-    flags = [column.is_null() for column in frame if column.has_nulls()]
-    flags += [column.fill_null(False) for column in frame if column.dtype == pl.Boolean]
-    columns = [np.zeros(frame.height, bool), *(flag.to_numpy() for flag in flags)]
-    return np.ascontiguousarray(np.packbits(columns, axis=0).T)
-
-
-def _value_offsets(stream: bytes) -> list[int]:
-    buffer = pa.py_buffer(stream)
-    columns = pa.ipc.open_stream(buffer).read_next_batch().columns
-    return [column.buffers()[1].address - buffer.address for column in columns]
