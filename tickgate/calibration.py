@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tickgate import wording
 from tickgate_core.metrics.formulas import Array, binary, classes_of, require
 
 _THRESHOLD_PASSES = 20
+_BLEND_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,20 @@ class Correction:
     _apply: Callable[[Array], Any] = field(repr=False)
 
     def __call__(self, predictions: ArrayLike) -> Array:
+        """For a blend, `predictions` has a column for each model."""
         return np.asarray(self._apply(np.asarray(predictions, dtype=float)))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"method": self.method, "parameters": self.parameters}
+
+    def __str__(self) -> str:
+        parameters = (
+            f"{len(value)} {name} (too many to show)"
+            if isinstance(value, list) and len(value) > 10
+            else f"{name} {wording.number(value)}"
+            for name, value in self.parameters.items()
+        )
+        return f"{self.method}: {', '.join(parameters)}"
 
 
 def fit_scale(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.0) -> Correction:
@@ -30,6 +45,64 @@ def fit_scale(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.
     require((w * p).any(), "no scale can be fitted: every prediction is 0.")
     factor = float((w * y * p).sum() / (w * p * p).sum())
     return Correction("scale", {"factor": factor}, lambda values: factor * values)
+
+
+def fit_blend(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.0) -> Correction:
+    """The factors, none negative, that minimise squared error. `predictions` has a column for each model."""
+    from scipy.optimize import nnls
+
+    p = np.asarray(predictions, dtype=float)
+    require(p.ndim == 2, "a blend needs a column of predictions for each model.")
+    y, _, w = _columns(labels, p[:, 0], weights)
+    # The triangle of a QR factorisation poses the same problem in a few rows.
+    small = np.linalg.qr(np.column_stack([p, y]) * np.sqrt(w)[:, None], mode="r")
+    sizes = np.linalg.norm(small, axis=0)
+    small /= np.where(sizes > 0, sizes, 1)
+    factors = nnls(small[:, :-1], small[:, -1])[0] * sizes[-1]
+    return _blend(factors / np.where(sizes > 0, sizes, 1)[:-1])
+
+
+def search_blend(merit: Callable[[Array], float], predictions: Array, *, rescale: bool = False) -> Correction:
+    """A blend for any metric, built up a twentieth at a time from whichever model helps most.
+
+    Args:
+        merit: How good a column of predictions is. Higher is better, and NaN is worst.
+        predictions: A column for each model. The blend's weights add up to 1.
+        rescale: Let each step add the same spread, which suits a metric that ignores scale.
+    """
+    spreads = predictions.std(axis=0) if rescale else np.ones(predictions.shape[1])
+    steps = np.diag(1 / np.where(spreads > 0, spreads, 1))
+    total, seen = np.zeros(len(steps)), []
+    for _ in range(_BLEND_STEPS):
+        merits = [merit(_blend((total + step) / (total + step).sum())(predictions)) for step in steps]
+        choice = int(np.nan_to_num(merits, nan=-np.inf).argmax())
+        total = total + steps[choice]
+        seen.append((merits[choice], total / total.sum()))
+    return _blend(max(seen, key=lambda pair: pair[0])[1])
+
+
+def _blend(factors: Array) -> Correction:
+    def apply(values: Array) -> Any:
+        if not np.isclose(factors.sum(), 1, rtol=1e-12, atol=0):
+            return values @ factors
+        return (values @ factors).clip(values.min(axis=1), values.max(axis=1))  # rounding may step outside
+
+    return Correction("blend", {"weights": factors.tolist()}, apply)
+
+
+def search_shrink(merit: Callable[[Array], float], predictions: Array, towards: float) -> Correction:
+    """How far to pull predictions towards a constant: `towards + factor * (prediction - towards)`.
+
+    Args:
+        merit: How good a column of predictions is. Higher is better, and NaN is worst.
+        predictions: One model's.
+        towards: The constant, such as the position of buying and holding.
+    """
+    factors = np.linspace(1, 0, _BLEND_STEPS + 1)
+    merits = [merit(towards + factor * (predictions - towards)) for factor in factors]
+    factor = round(float(factors[np.nan_to_num(merits, nan=-np.inf).argmax()]), 6)
+    parameters = {"factor": factor, "towards": towards}
+    return Correction("shrink", parameters, lambda values: towards + factor * (values - towards))
 
 
 def fit_platt(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.0) -> Correction:

@@ -1,7 +1,11 @@
 """Numbers and tables as text."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
+
+from tickgate_core.metrics.blocks import block_days, days_needed
+from tickgate_core.task import Task
 
 
 def number(value: Any, signed: bool = False) -> str:
@@ -12,8 +16,43 @@ def number(value: Any, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}.6g}"
 
 
+def column(values: Sequence[float | None], signed: bool = False, digits: int = 4) -> list[str]:
+    """Numbers that share their decimals: enough for `digits` of the smallest, but not many more of any."""
+    sizes = [math.floor(math.log10(abs(value))) for value in values if value and math.isfinite(value)] or [0]
+    decimals = max(0, digits - 1 - max(min(sizes), max(sizes) - 3))
+    style = f".{decimals}f" if decimals <= 10 and max(sizes) < 12 else f".{digits - 1}e"
+    return ["-" if value is None else f"{value:{'+' if signed else ''}{style}}" for value in values]
+
+
+def intervals(pairs: Sequence[Sequence[float] | None]) -> list[str]:
+    """A column of intervals."""
+    ends = iter(column([end for pair in pairs for end in pair or ()], digits=2))
+    return [f"{next(ends)} to {next(ends)}" if pair else "-" for pair in pairs]
+
+
+def batch(task: Task, date: object, time: object) -> str:
+    """A batch under the task's own column names. A timestamp gives a time of day and has no time column."""
+    return f"{task.date} {date}" + (f", {task.time} {time}" if task.time else f" {time}" if time else "")
+
+
 def interval(ends: Sequence[float] | None) -> str:
     return f"{ends[0]:.3g} to {ends[1]:.3g}" if ends else "-"
+
+
+def doubt(ends: Sequence[float]) -> str:
+    """The interval of a difference, and whether it holds 0."""
+    return f"95% interval {interval(ends)}" + (", within noise" if ends[0] <= 0 <= ends[1] else "")
+
+
+def resampling(days: int, overlap: int) -> str:
+    """How an interval was made, or why there is none."""
+    if days < days_needed(overlap):
+        why = f", since a label takes {overlap} days to be known" if overlap > 1 else ""
+        return f"An interval needs {days_needed(overlap)} scored days{why}."
+    if overlap > 1:
+        blocks = f"in blocks of {block_days(days, overlap)} or more"
+        return f"Intervals resample the {days:,} scored days {blocks}, since labels may overlap."
+    return f"Intervals resample the {days:,} scored days whole."
 
 
 def duration(seconds: float) -> str:

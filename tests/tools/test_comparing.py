@@ -4,7 +4,7 @@ import pytest
 
 import tickgate
 from support import cli, cli_json, linear
-from tickgate.results.intervals import DaySums
+from tickgate_core.metrics.days import DaySums
 
 
 def test_the_interval_covers_the_true_score_at_60_days():
@@ -29,7 +29,7 @@ def test_the_interval_covers_the_true_score_at_60_days():
     assert 0.90 <= covered / trials <= 0.98
 
 
-@pytest.mark.parametrize("name", tickgate.metrics.METRICS)
+@pytest.mark.parametrize("name", [name for name, one in tickgate.metrics.METRICS.items() if not one.inputs])
 def test_pooled_days_give_the_score_of_all_rows(name):
     metric, random = tickgate.metrics.METRICS[name], np.random.default_rng(0)
     target = {"number": random.random(300) + 0.1, "class": random.integers(4, size=300)}.get(

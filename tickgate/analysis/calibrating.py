@@ -1,14 +1,25 @@
-"""Fits a correction on a run's earlier days, and judges it on the later ones."""
+"""Fits a correction or a blend on earlier days, and judges it on later ones."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
+import numpy as np
 import polars as pl
 
 from tickgate import calibration, wording
-from tickgate.results.intervals import MIN_DAYS, DaySums, columns
+from tickgate.analysis.comparing import by_name, matched_rows
+from tickgate.results import pages
 from tickgate.results.run import Run
-from tickgate_core.errors import DataError, UsageError
+from tickgate_core.calendar import Calendar, Date
+from tickgate_core.errors import DataError, UsageError, printable
+from tickgate_core.metrics import own
+from tickgate_core.metrics.blocks import days_needed, overlap_of
+from tickgate_core.metrics.catalog import MetricArgument
+from tickgate_core.metrics.formulas import Array, or_nan, require
+from tickgate_core.metrics.kept import break_down, own_score, work_out
+from tickgate_core.metrics.metric import Metric
 from tickgate_core.paths import PathArgument
 
 _FITS = {
@@ -17,86 +28,156 @@ _FITS = {
     "isotonic": calibration.fit_isotonic,
     "thresholds": calibration.fit_thresholds,
 }
-# For each metric, the methods that suit it; the first is its default.
-_METHODS = {
-    **dict.fromkeys(("r2", "mse", "rmse"), ("scale",)),
-    **dict.fromkeys(("logloss", "brier", "auc"), ("platt", "isotonic")),
-    "qwk": ("thresholds",),
-}
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """A fitted correction, and what it gained on days that it was not fitted on."""
+
     metric: str
     correction: calibration.Correction
-    fit_dates: tuple[int, int]
-    test_dates: tuple[int, int]
+    fit_dates: tuple[Date, Date]
+    test_dates: tuple[Date, Date]
     before: float  # these four are on the test dates only
     after: float
     gain: float  # above 0 is better, whichever way the metric runs
     gain_interval: tuple[float, float] | None
+    runs: tuple[str, ...] = ()  # in the order of a blend's weights
+    best_single: str = ""  # the run that `before` is of: the best on the fit dates
+    scaled_alone: float | None = None  # its score with only a scale fitted, where a blend scales as well
+    overlap: int = 1
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {name: value for name, value in asdict(self).items() if name != "correction"}
-        return fields | {"method": self.correction.method, "parameters": self.correction.parameters}
+        fields = {name: value for name, value in vars(self).items() if name != "correction"}
+        document: dict[str, Any] = msgspec.to_builtins(fields | self.correction.to_dict())
+        return document
 
     def __str__(self) -> str:
-        parameters = ", ".join(
-            f"{len(value)} {name} (see --json)"
-            if isinstance(value, list) and len(value) > 10
-            else f"{name} {wording.number(value)}"
-            for name, value in self.correction.parameters.items()
+        return printable(wording.table(self._lines()))
+
+    def _repr_html_(self) -> str:
+        return pages.notebook_table(self._lines())
+
+    def _lines(self) -> list[tuple[str, str]]:
+        before, after, alone = wording.column([self.before, self.after, self.scaled_alone])
+        method, scores = (
+            [("method", str(self.correction))],
+            [(self.metric, f"{before} before, {after} after")],
         )
-        ends = self.gain_interval
-        doubt = f"too few days to tell it from noise (needs {MIN_DAYS})"
-        if ends:
-            doubt = f"95% interval {wording.interval(ends)}" + (
-                ", within noise" if ends[0] <= 0 <= ends[1] else ""
-            )
-        return wording.table(
-            [
-                ("method", f"{self.correction.method}: {parameters}"),
-                ("fitted on", "dates {} to {}".format(*self.fit_dates)),
-                ("tested on", "dates {} to {}".format(*self.test_dates)),
-                (self.metric, f"{wording.number(self.before)} before, {wording.number(self.after)} after"),
-                ("gain", f"{wording.number(self.gain, signed=True)}; {doubt}"),
-            ]
-        )
+        if len(self.runs) > 1:
+            weights = wording.column(self.correction.parameters["weights"], digits=3)
+            parts = [f"{weight} x {run}" for weight, run in zip(weights, self.runs, strict=True)]
+            method = [("" if index else "blend", part) for index, part in enumerate(parts)]
+            scores = [(self.metric, f"{after} for the blend")]
+            scores.append(("", f"{before} for {self.best_single}, the best run on the earlier days"))
+            scores += [] if self.scaled_alone is None else [("", f"{alone} for that run, only scaled")]
+        too_few = f"too few days to tell it from noise (needs {days_needed(self.overlap)})"
+        doubt = wording.doubt(self.gain_interval) if self.gain_interval else too_few
+        return [
+            *method,
+            ("fitted on", "dates {} to {}".format(*self.fit_dates)),
+            ("tested on", "dates {} to {}".format(*self.test_dates)),
+            *scores,
+            ("gain", f"{wording.column([self.gain], signed=True, digits=3)[0]}; {doubt}"),
+        ]
 
 
 def calibrate(
-    run: Run | PathArgument, *, method: str | None = None, fit_days: int | None = None
+    run: Run | PathArgument,
+    *others: Run | PathArgument,
+    method: str | None = None,
+    fit_days: int | None = None,
+    metric: MetricArgument | None = None,
 ) -> Calibration:
-    """Fit on the first `fit_days` scored days, by default half of them."""
-    run = Run(run)
-    run.require_score()
-    metric, suitable = run.metric, _METHODS.get(run.metric.name)
-    if not suitable:
-        raise UsageError(f"There is no correction for {metric.name}, only for {', '.join(_METHODS)}.")
-    if method and method not in suitable:
-        raise UsageError(f"The method for {metric.name} is {' or '.join(suitable)}, not {method!r}.")
-    dates = run.scored["date"].unique().sort()
-    if len(dates) < 2:
-        raise DataError(
-            f"{run.folder} has one scored day. Calibration needs one to fit on and one to test on."
-        )
-    split = len(dates) // 2 if fit_days is None else fit_days
-    if not 0 < split < len(dates):
-        raise UsageError(
-            f"fit-days must be from 1 to {len(dates) - 1}, since the run scored {len(dates)} days."
-        )
+    """Fit a correction of one run, or a blend of several, on earlier days, and test it on the later ones.
 
-    earlier, later = (
-        run.scored.filter(side) for side in (pl.col("date") < dates[split], pl.col("date") >= dates[split])
+    Args:
+        run: A run, its folder, or a backtest's folder for one predictor.
+        others: More runs on the same rows, to blend with it.
+        method: For one run: "scale", "shrink", "platt", "isotonic" or "thresholds". The metric has a default.
+        fit_days: How many scored days come before the test. Left out, half do.
+        metric: What to fit for, if not the runs' metric. A metric of your own must be given again.
+    """
+    runs = by_name((run, *others))
+    if others and len(runs) < 2:
+        raise UsageError("Give at least two different runs to blend.")
+    measure = _metric(runs, metric)
+    method = _method(measure, method, len(runs))
+    rows, by_run = matched_rows(runs)
+    predictions = np.column_stack([values.to_numpy() for values in by_run.values()])
+    task = next(iter(runs.values())).task
+    overlap = max(overlap_of(entry.task) for entry in runs.values())
+    spans = _split(rows["date"].unique().sort().to_list(), fit_days, overlap)
+    early, late = (rows["date"].is_between(*span).to_numpy() for span in spans)
+    earlier, later = rows.filter(early), rows.filter(late)
+    if measure.higher_is_better is None:
+        measure = replace(measure, higher_is_better=work_out(measure, earlier, overlap).higher_is_better)
+    sign = 1 if measure.higher_is_better else -1
+
+    def merit(values: Array) -> float:
+        return sign * or_nan(own_score, measure, earlier.with_columns(prediction=values))
+
+    def tested(values: Array) -> pl.DataFrame:
+        return later.with_columns(prediction=values.clip(*task.clip) if task.clip else values)
+
+    best = int(np.nan_to_num([merit(values) for values in predictions[early].T], nan=-np.inf).argmax())
+    y, p, w = earlier["target"], predictions[early], earlier["weight"]
+    alone = None
+    if method == "blend" and "scale" in measure.corrections:
+        correction = calibration.fit_blend(y, p, w)
+        if p[:, best].any():
+            alone = measure.score(tested(calibration.fit_scale(y, p[:, best], w)(predictions[late, best])))
+    elif method == "blend":
+        correction = calibration.search_blend(merit, p, rescale=measure.across_symbols)
+    elif method == "shrink" and measure.reference:
+        correction = calibration.search_shrink(merit, p[:, 0], measure.reference.constant)
+    else:
+        correction = _FITS[method](y, p[:, 0], w)
+    corrected = correction(predictions[late] if method == "blend" else predictions[late, 0])
+
+    before, after = (break_down(tested(v), measure, overlap) for v in (predictions[late, best], corrected))
+    require(np.isfinite(before.score + after.score), f"{measure.title} is undefined on the later days.")
+    higher, lower = (after, before) if measure.higher_is_better else (before, after)
+    name = measure.title if own.is_own(measure) else measure.name
+    gain = higher.score - lower.score, higher.interval(minus=lower)
+    return Calibration(
+        name, correction, *spans, before.score, after.score, *gain, (*runs,), [*runs][best], alone, overlap
     )
-    correction = _FITS[method or suitable[0]](earlier["target"], earlier["prediction"], earlier["weight"])
-    values = correction(later["prediction"])
-    if run.task.clip and correction.method == "scale":
-        values = values.clip(*run.task.clip)
-    corrected = later.with_columns(prediction=pl.Series(values))
-    before, after = (metric(*columns(rows, metric)) for rows in (later, corrected))
-    higher, lower = (corrected, later) if metric.higher_is_better else (later, corrected)
-    ends = DaySums(higher, metric).interval(minus=DaySums(lower, metric))
-    gain = after - before if metric.higher_is_better else before - after
-    spans = (dates[0], dates[split - 1]), (dates[split], dates[-1])
-    return Calibration(metric.name, correction, *spans, before, after, gain, ends)
+
+
+def _metric(runs: Mapping[str, Run], given: MetricArgument | None) -> Metric:
+    for run in runs.values():
+        run.require_score()
+    first = next(iter(runs.values()))
+    if given is not None:
+        return own.with_code(replace(first.task, metric=given).measure)
+    if len(titles := dict.fromkeys(run.metric.title for run in runs.values())) > 1:
+        raise DataError(f"The runs were scored by {' and '.join(titles)}. Choose with `metric=`.")
+    if not own.has_code(first.metric):
+        raise UsageError(f"A run folder runs no code, so give its metric {first.metric.title} as `metric=`.")
+    return first.metric
+
+
+def _method(metric: Metric, given: str | None, runs: int) -> str:
+    suitable = ("blend",) if runs > 1 else metric.corrections
+    if not suitable:
+        raise UsageError(f"No correction of one run suits {metric.title}. Give several runs for a blend.")
+    if given and given not in suitable:
+        subject = "several runs" if runs > 1 else metric.title
+        raise UsageError(f"`method=` for {subject} is {' or '.join(suitable)}, not {given!r}.")
+    return given or suitable[0]
+
+
+def _split(
+    dates: list[Date], fit_days: int | None, overlap: int
+) -> tuple[tuple[Date, Date], tuple[Date, Date]]:
+    """The first and last date of each side. A day whose labels are not known by the test is on neither."""
+    if len(dates) <= overlap:
+        raise DataError(f"Calibration needs {overlap + 1} scored days or more, and there are {len(dates)}.")
+    split = max(overlap, len(dates) // 2) if fit_days is None else fit_days
+    if not overlap <= split < len(dates):
+        raise UsageError(
+            f"`fit_days=` must be from {overlap} to {len(dates) - 1}, of {len(dates)} scored days."
+        )
+    known = Calendar(dates).known(dates[split], overlap)
+    return (dates[0], dates[known - 1]), (dates[split], dates[-1])

@@ -1,114 +1,120 @@
 """Ranks runs over the same rows, and says which differences are real."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
 
+import numpy as np
 import polars as pl
 
-from tickgate import wording
-from tickgate.results.intervals import MIN_DAYS, DaySums
+from tickgate.results.comparison import Comparison, Ranked, Verdict
 from tickgate.results.run import Run
-from tickgate_core.errors import DataError, UsageError, printable
-from tickgate_core.metrics.catalog import Metric
+from tickgate_core.errors import DataError, UsageError
+from tickgate_core.metrics.days import Breakdown, DaySums
+from tickgate_core.metrics.kept import KeptDays
+from tickgate_core.metrics.own import is_own
 from tickgate_core.paths import PathArgument
 
-_IDENTITY = ["date", "time", "symbol", "weight", "target"]
-_VERDICTS = {
-    "best": "best",
-    "worse": "worse than the best",
-    "noise": "the difference is within noise",
-    "identical": "the same predictions as the best",
-    "too_few_days": f"too few days to tell (needs {MIN_DAYS})",
-}
-
-
-@dataclass(frozen=True)
-class Standing:
-    name: str
-    score: float
-    interval: tuple[float, float] | None
-    difference: float | None  # from the best, paired by day
-    difference_interval: tuple[float, float] | None
-    verdict: str
-
-    def cells(self) -> list[str]:
-        return [
-            wording.number(self.score),
-            wording.interval(self.interval),
-            wording.number(self.difference, signed=True),
-            wording.interval(self.difference_interval),
-            _VERDICTS[self.verdict],
-        ]
-
-
-HEADINGS = ["score", "95% interval", "against the best", "95% interval", "verdict"]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    metric: str
-    days: int
-    rows: int
-    ranking: list[Standing]
-
-    @property
-    def table(self) -> pl.DataFrame:
-        return pl.DataFrame([asdict(standing) for standing in self.ranking])
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def basis(self) -> str:
-        rows, days = wording.counted(self.rows, "row"), wording.counted(self.days, "day")
-        return f"{self.metric} on {rows}; intervals resample the {days} whole."
-
-    def __str__(self) -> str:
-        rows = [["run", *HEADINGS], *([standing.name, *standing.cells()] for standing in self.ranking)]
-        return printable(f"{wording.table(rows)}\n{self.basis()}")
+__all__ = ["Comparison", "by_name", "compare", "matched_rows", "rank"]
 
 
 def compare(*runs: Run | PathArgument) -> Comparison:
-    """Rank runs that scored the same rows by the same metric."""
-    opened = {str(run.folder): run for run in map(Run, runs)}
+    """Rank runs that scored the same rows by the same metric.
+
+    Args:
+        runs: Two or more: each a run, its folder, or a backtest's folder for one predictor.
+    """
+    opened = by_name(runs)
     if len(opened) < 2:
         raise UsageError("Give at least two different runs to compare.")
-    for run in opened.values():
-        run.require_score()
-    metrics = {run.metric.name: run.metric for run in opened.values()}
-    if len(metrics) > 1:
-        raise DataError(f"The runs were scored by different metrics: {' and '.join(metrics)}.")
-    return rank({name: run.scored for name, run in opened.items()}, *metrics.values())
+    return rank(opened)
 
 
-def rank(scored: Mapping[str, pl.DataFrame], metric: Metric) -> Comparison:
-    (first_name, first), *others = scored.items()
+def by_name(runs: tuple[Run | PathArgument, ...]) -> dict[str, Run]:
+    return {str(run.folder): run for run in map(Run, runs)}
+
+
+def rank(runs: Mapping[str, Run]) -> Comparison:
+    """One run or more, under the names to show."""
+    scores = {name: run.require_score() for name, run in runs.items()}
+    predictions = matched_rows(runs)[1]
+    days = _paired_days(runs)
+    metric = next(iter(runs.values())).metric
+    sign = 1 if metric.higher_is_better else -1
+    best, *rest = sorted(runs, key=lambda name: -sign * scores[name])
+    rivals = [name for name in rest if not predictions[name].equals(predictions[best])]
+
+    def verdict(name: str, ends: tuple[float, float] | None) -> Verdict:
+        if name not in rivals:
+            return "identical"
+        if not ends:
+            return "too_few_days"
+        if ends[0] <= 0 <= ends[1]:
+            return "noise"
+        # Any of the rivals might have come first by chance, so they share the 5% between them.
+        wide = days[name].interval(minus=days[best], level=1 - 0.05 / len(rivals)) or ends
+        return "luck" if wide[0] <= 0 <= wide[1] else "worse"
+
+    ranking = [Ranked(best, scores[best], days[best].interval(), None, None, "best")]
+    for name in rest:
+        ends, gap = days[name].interval(minus=days[best]), scores[name] - scores[best]
+        ranking.append(Ranked(name, scores[name], days[name].interval(), gap, ends, verdict(name, ends)))
+    can_tell = len(rivals) > 1 and ranking[0].interval
+    luck = _flattery([days[name] for name in (best, *rivals)], sign) if can_tell else None
+    title = metric.title if is_own(metric) else metric.name
+    return Comparison(title, days[best].days, len(predictions[best]), ranking, days[best].overlap, luck)
+
+
+def matched_rows(runs: Mapping[str, Run]) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+    """The rows that the runs scored, and each one's predictions for them. Other rows are refused."""
+    (first_name, first), *others = ((name, run.scored) for name, run in runs.items())
+    identity = [name for name in first.columns if name not in ("id", "prediction")]
+    predictions = {first_name: first["prediction"]}
     for name, rows in others:
-        if not _same_rows(first, rows):
+        same = rows.shape == first.shape and rows[identity].equals(first[identity])
+        if not same and rows.shape == first.shape:  # perhaps only their order differs
+            places = first.select(pl.arg_sort_by(identity)).to_series().arg_sort()
+            rows = rows.sort(identity)[places]
+            same = rows[identity].equals(first[identity])
+        if not same:
             raise DataError(
                 f"The runs scored different rows, so their scores cannot be compared: {first_name} has "
                 f"{_extent(first)}, and {name} has {_extent(rows)}"
                 + (" with other keys, weights or labels." if _extent(first) == _extent(rows) else ".")
             )
-    sums = {name: DaySums(rows, metric) for name, rows in scored.items()}
-    scores = {name: metric.score(rows) for name, rows in scored.items()}
-    best, *rest = sorted(scores, key=scores.__getitem__, reverse=bool(metric.higher_is_better))
-    ranking = [Standing(best, scores[best], sums[best].interval(), None, None, "best")]
-    for name in rest:
-        ends = sums[name].interval(minus=sums[best])
-        verdict = "too_few_days" if ends is None else "noise" if ends[0] <= 0 <= ends[1] else "worse"
-        if scored[name]["prediction"].equals(scored[best]["prediction"]):
-            verdict = "identical"
-        difference = scores[name] - scores[best]
-        ranking.append(Standing(name, scores[name], sums[name].interval(), difference, ends, verdict))
-    return Comparison(metric.name, sums[best].days, first.height, ranking)
+        predictions[name] = rows["prediction"]
+    return first, predictions
 
 
-def _same_rows(left: pl.DataFrame, right: pl.DataFrame) -> bool:
-    left, right = left[_IDENTITY], right[_IDENTITY]
-    return left.equals(right) or (
-        left.height == right.height and left.sort(_IDENTITY).equals(right.sort(_IDENTITY))
+def _paired_days(runs: Mapping[str, Run]) -> dict[str, Breakdown]:
+    """Each run's days, resampled in the same way."""
+    titles = dict.fromkeys(
+        run.metric.title if is_own(run.metric) else run.metric.name for run in runs.values()
     )
+    if len(titles) > 1 or len({is_own(run.metric) for run in runs.values()}) > 1:
+        raise DataError(f"The runs were scored by different metrics: {' and '.join(titles)}.")
+    days = {name: run.breakdown for name, run in runs.items()}
+    if kept := [entry.kept for entry in days.values() if isinstance(entry, KeptDays)]:
+        for other in kept:
+            same = math.isclose(other.probe or 0, kept[0].probe or 0, rel_tol=1e-9)
+            if not same or (other.overlap, other.higher_is_better) != (
+                kept[0].overlap,
+                kept[0].higher_is_better,
+            ):
+                raise DataError(f"The metric {other.title}, or the labels' delay, changed between the runs.")
+    overlap = max(entry.overlap for entry in days.values())
+    return {
+        name: days[name] if days[name].overlap == overlap else DaySums(run.scored, run.metric, overlap)
+        for name, run in runs.items()
+    }
+
+
+def _flattery(runs: list[Breakdown], sign: int) -> float | None:
+    """Over resampled days, by how much the run that comes first tops its own usual score."""
+    scores = sign * np.array([run.replicates for run in runs])
+    scores = scores[:, ~np.isnan(scores).any(axis=0)]
+    if not scores.size:
+        return None
+    return float((scores.max(axis=0) - scores.mean(axis=1)[scores.argmax(axis=0)]).mean())
 
 
 def _extent(rows: pl.DataFrame) -> str:

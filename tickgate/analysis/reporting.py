@@ -1,63 +1,90 @@
-"""HTML pages that open offline."""
+"""A run's report, as one page that opens offline."""
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tickgate import wording
-from tickgate.results.intervals import MIN_DAYS
+from tickgate.results import charts, pages
+from tickgate.results.baselines import Baselines
+from tickgate.results.drawing import Chart
 from tickgate.results.run import Run
-from tickgate.results.summary import facts
-from tickgate_core.errors import UndefinedMetricError
+from tickgate_core.errors import UndefinedMetricError, UsageError
+from tickgate_core.metrics.days import DaySums
+from tickgate_core.metrics.own import is_own
 from tickgate_core.paths import PathArgument
-from tickgate_gateway.output import write_text
+from tickgate_gateway.output import write_text, writing
 
-_PAGES = Environment(
-    loader=FileSystemLoader(Path(__file__).parents[1] / "results" / "templates"),
-    autoescape=True,
-    undefined=StrictUndefined,
-)
-_PAGES.filters.update(number=wording.number, interval=wording.interval)
-
-
-def render(template: str, **values: Any) -> str:
-    return _PAGES.get_template(template).render(min_days=MIN_DAYS, **values)
-
-
-def render_card(run: Run) -> str:
-    return render("card.html", run=run, facts=facts(run.record, run.budget))
+_PAGE_START = b"<!doctype html"
 
 
 def report(run: Run | PathArgument, out: PathArgument | None = None) -> Path:
-    """Write the run's report, by default as `report.html` in its folder, and return the path."""
-    from tickgate.analysis import charts
+    """Write a run's report, and return its path.
 
+    Args:
+        run: A run, its folder, or a backtest's folder for one predictor.
+        out: The file to write, by default `report.html` in the folder. It replaces nothing but a page.
+    """
     run = Run(run)
-    lines = facts(run.record, run.budget)
-    scores, distributions, resources = [], [], []
+    path = Path(out or run.folder / "report.html")
+    _require_replaceable(path, run)
+    to_beat, scores, distributions, resources = [], [], [], []
     if run.batches:
         has_memory = run.resources["memory_bytes"].is_not_null().any()
         resources = [charts.latency(run), *([charts.memory(run)] if has_memory else [])]
     if run.record.scored_rows:
         with suppress(UndefinedMetricError):  # the headline says why
-            best = run.baselines.filter(baseline="best constant").row(0, named=True)
-            constant, score = wording.number(best["constant"]), wording.number(best["score"])
-            lines.insert(0, ("to beat", f"the best constant, {constant}, scores {score}"))
-            by_symbol = [charts.by_symbol(run)] if run.task.symbol else []
-            scores = [charts.by_day(run), *by_symbol, charts.by_time(run), charts.baselines(run)]
-            names = ["target", "prediction", *(["weight"] if run.task.weight else [])]
-            distributions = [charts.distribution(run, name) for name in names]
-    page = render(
+            scores = _parts(run)
+            to_beat = _to_beat(run)
+            scores += _against_constants(run)
+        names = ["target", "prediction", *(["weight"] if run.task.weight else [])]
+        distributions = [charts.distribution(run, name) for name in names]
+    page = pages.render(
         "run.html",
         title=run.record.predictor,
         run=run,
-        facts=lines,
+        facts=[("to beat", text) for text in to_beat] + run.facts(),
         scores=scores,
         distributions=distributions,
         resources=resources,
     )
-    path = Path(out or run.folder / "report.html")
     write_text(path, page)
     return path
+
+
+def _require_replaceable(path: Path, run: Run) -> None:
+    if path.suffix.lower() in (".html", ".htm") and not path.is_dir():
+        return
+    with writing(path):
+        taken = path.resolve().is_relative_to(run.folder.resolve()) or (path.exists() and not path.is_file())
+        if not taken and path.exists():
+            with path.open("rb") as file:
+                taken = file.read(len(_PAGE_START)).lower() not in (b"", _PAGE_START)
+    if taken:
+        raise UsageError(f"{path} is not a place for a report. Give `out=` a file name that ends in .html.")
+
+
+def _parts(run: Run) -> list[Chart]:
+    """The score by whatever it has more than one of."""
+    figures = [charts.by_day(run)]
+    if daily := run.metric.daily:
+        figures.append(charts.daily(run, DaySums(run.scored, daily), daily.title))
+    for table, chart in ((run.by_symbol, charts.by_symbol), (run.by_time, charts.by_time)):
+        if table["score"].count() > 1:
+            figures.append(chart(run))
+    return [*figures, charts.deciles(run)]
+
+
+def _to_beat(run: Run) -> list[str]:
+    if run.lead or is_own(run.metric):
+        return [str(run.lead)] if run.lead else []
+    return [
+        f"the best constant, {wording.number(constant)}, scores {wording.number(score)}"
+        for _, constant, score in run.baselines.filter(baseline="best constant").rows()
+    ]
+
+
+def _against_constants(run: Run) -> list[Chart]:
+    if is_own(run.metric) or run.metric.across_symbols:
+        return []
+    curve = None if run.score is None else Baselines(run.scored, run.metric, run.task).close_up(run.score)
+    return [charts.baselines(run), *([] if curve is None else [charts.close_up(run, curve)])]

@@ -26,10 +26,28 @@ def compare(runs: tuple[str, ...]) -> Any:
 
 @shared.command
 @click.argument("run")
+@click.argument("other", metavar="RUN_OR_FILE")
 @click.option(
-    "--method", metavar="NAME", help="scale, platt, isotonic or thresholds. [default: by the metric]"
+    "--tolerance",
+    type=float,
+    metavar="X",
+    help="Count a gap up to X as none. [default: a millionth of the predictions' size]",
+)
+@click.option("--column", metavar="NAME", help="The file's column of predictions, if that is not plain.")
+def diff(**arguments: Any) -> Any:
+    """Compare a run, row by row, with another or with offline predictions."""
+    from tickgate.analysis import diffing
+
+    return diffing.diff(**arguments)
+
+
+@shared.command
+@click.argument("runs", nargs=-1, required=True)
+@click.option(
+    "--method", metavar="NAME", help="scale, shrink, platt, isotonic or thresholds. [default: by the metric]"
 )
 @click.option("--fit-days", type=int, metavar="N", help="Fit on the first N scored days. [default: half]")
-def calibrate(**arguments: Any) -> Any:
-    """Fit a correction on earlier days, and test it on later ones."""
-    return tickgate.calibrate(**arguments)
+@click.option("--metric", metavar="NAME|FILE.py:FUNCTION", help="[default: the runs' own]")
+def calibrate(runs: tuple[str, ...], **arguments: Any) -> Any:
+    """Fit a correction, or a blend of several runs, on earlier days, and test it on later ones."""
+    return tickgate.calibrate(*runs, **arguments)

@@ -1,71 +1,123 @@
 """A run folder, opened."""
 
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from tickgate.results import tables
+from tickgate import wording
+from tickgate.results import pages, summary, tables
+from tickgate.results.baselines import Baselines, Lead
 from tickgate.results.budget import Budget, project
-from tickgate.results.intervals import DaySums
-from tickgate.results.summary import summarise
-from tickgate_core import record as run_folder
-from tickgate_core.errors import DataError
-from tickgate_core.metrics.catalog import Metric
-from tickgate_core.metrics.rows import scored_rows
+from tickgate.results.folds import Folds, RunFolder, open_folder
+from tickgate.results.profile import Profile
+from tickgate_core.errors import DataError, UndefinedMetricError, printable
+from tickgate_core.metrics.blocks import overlap_of
+from tickgate_core.metrics.days import Breakdown, DaySums
+from tickgate_core.metrics.kept import Kept, KeptDays
+from tickgate_core.metrics.metric import Metric
+from tickgate_core.metrics.own import is_own
 from tickgate_core.paths import PathArgument
 from tickgate_core.record import Record
-from tickgate_gateway.data.files import reading, scan_parquet
+
+_QUICK_DAYS = 1000  # up to here, an interval is quick enough for the end of every run
 
 
 class Run:
-    """`Run(folder)` opens an earlier run. For a failed one, the frames hold what was answered before."""
+    """A run's score and tables. For a failed one, the frames hold what was answered before.
+
+    Args:
+        folder: A run folder, or a backtest's folder for one predictor, whose folds then count as one run.
+        record: The folder's record, if it is already at hand.
+    """
 
     def __init__(self, folder: "PathArgument | Run", record: Record | None = None) -> None:
         self.folder: Path = folder.folder if isinstance(folder, Run) else Path(folder)
-        self._home: Path = folder._home if isinstance(folder, Run) else self.folder.absolute()
-        self.record: Record = record or (
-            folder.record if isinstance(folder, Run) else Record.read(self.folder)
-        )
+        if isinstance(folder, Run):
+            self._files: RunFolder = folder._files
+        else:
+            self._files = RunFolder(self.folder, record) if record else open_folder(self.folder)
+        self.record: Record = record or self._files.record
         self.task, self.status, self.error = self.record.task, self.record.status, self.record.error
         self.score, self.rows, self.batches = self.record.score, self.record.rows, self.record.batches
-        self.metric: Metric = self.task.measure
+
+    @property
+    def folds(self) -> list["Run"]:
+        """The folds in order, if this run is made of a backtest's."""
+        parts = self._files.parts if isinstance(self._files, Folds) else []
+        return [Run(part.path, part.record) for part in parts]
+
+    @cached_property
+    def metric(self) -> Metric:
+        metric = self.task.measure
+        if is_own(metric) and self.score is not None:
+            return replace(metric, title=self._kept.title, higher_is_better=self._kept.higher_is_better)
+        return metric
 
     @property
     def submission(self) -> pl.DataFrame:
-        return self._table("submission")
+        return self._files.table("submission")
+
+    @property
+    def solution(self) -> pl.DataFrame:
+        """The keys, weights and labels, row for row with `submission`."""
+        return self._files.table("solution")
 
     @cached_property
     def scored(self) -> pl.DataFrame:
-        """The scored rows: id, date, time, symbol, weight, target and prediction."""
-        return scored_rows(self._table("solution"), self.submission, self.task)
+        """The scored rows: id, date, time, symbol, weight, target, prediction, and rate if there is one."""
+        return self._files.scored()
 
     @cached_property
     def by_batch(self) -> pl.DataFrame:
-        return self._table("batches")
+        return self._files.table("batches")
 
     @cached_property
-    def day_sums(self) -> DaySums:
-        return DaySums(self.scored, self.metric)
+    def breakdown(self) -> Breakdown:
+        if not is_own(self.metric):
+            return DaySums(self.scored, self.metric, overlap_of(self.task))
+        if self.score is None:
+            raise UndefinedMetricError(f"{self.folder} has no score: {self.record.no_score}")
+        return KeptDays(self._kept)
 
     @cached_property
     def interval(self) -> tuple[float, float] | None:
         """The score's 95% interval, from resampling whole days. `None` if the days are too few."""
-        return None if self.score is None else self.day_sums.interval()
+        return None if self.score is None else self.breakdown.interval()
+
+    @cached_property
+    def reference(self) -> Breakdown | None:
+        """How the metric's reference fares on these rows, unless it only predicts 0."""
+        reference = self.metric.reference
+        if not (reference and reference.constant) or is_own(self.metric):
+            return None
+        rows = self.scored.with_columns(prediction=reference.constant)
+        return DaySums(rows, self.metric, overlap_of(self.task))
+
+    @cached_property
+    def lead(self) -> Lead | None:
+        """The paired difference from the metric's reference, such as buy and hold, if it has one."""
+        return self._lead(with_interval=True)
 
     @cached_property
     def by_day(self) -> pl.DataFrame:
-        scores = tables.score_by("date", self.scored, self.metric)
-        return scores.with_columns(cumulative=pl.Series(self.day_sums.cumulative(), nan_to_null=True))
+        cumulative = pl.Series(self.breakdown.cumulative(), nan_to_null=True)
+        return self._by("date").with_columns(cumulative=cumulative)
 
     @cached_property
     def by_symbol(self) -> pl.DataFrame:
-        return tables.score_by("symbol", self.scored, self.metric)
+        return self._by("symbol")
 
     @cached_property
     def by_time(self) -> pl.DataFrame:
-        return tables.score_by("time", self.scored, self.metric)
+        return self._by("time")
+
+    @cached_property
+    def deciles(self) -> pl.DataFrame:
+        """The mean label in each tenth of the predictions: of a batch's, for a metric across symbols."""
+        return tables.deciles(self.scored, within_batches=self.metric.across_symbols)
 
     @cached_property
     def distributions(self) -> pl.DataFrame:
@@ -73,8 +125,10 @@ class Run:
 
     @cached_property
     def baselines(self) -> pl.DataFrame:
-        """The score of each constant, of the best one, and of random predictions."""
-        return tables.baselines(self.scored, self.metric, self.task.clip)
+        """The score of each constant, of the best one, and of random predictions, as the metric allows."""
+        if is_own(self.metric):
+            raise UndefinedMetricError(f"Baselines would need the code of {self.metric.title}. Use compare.")
+        return Baselines(self.scored, self.metric, self.task).table()
 
     @cached_property
     def resources(self) -> pl.DataFrame:
@@ -83,33 +137,59 @@ class Run:
 
     @cached_property
     def budget(self) -> Budget:
+        if isinstance(self._files, Folds):
+            return Budget("each fold has its own projection")
         # A failed run's last day is cut short, and has no reading of memory.
         days = [day for day in self.record.days if day.memory_bytes or not self.error]
         resources = self.resources.head(len(days)) if days else pl.DataFrame()
         return project(resources, self.record.startup_seconds, self.task.limits)
+
+    @cached_property
+    def profile(self) -> Profile | None:
+        """The predictor's hottest lines, if it was run with `profile=True`."""
+        return Profile.read(self._files.path)
 
     def require_score(self) -> float:
         if self.score is None:
             raise DataError(f"{self.folder} has no score: {self.record.no_score}")
         return self.score
 
+    def facts(self) -> list[tuple[str, str]]:
+        """What was run and what it took, as named lines."""
+        return summary.facts(self.record, self.budget, [fold.folder.name for fold in self.folds])
+
     def to_dict(self) -> dict[str, Any]:
-        return self.record.to_dict() | {"folder": str(self.folder), "budget": self.budget.to_dict()}
+        more: dict[str, Any] = {"folder": str(self.folder), "budget": self.budget.to_dict()}
+        if lead := self._quick_lead():
+            more["lead"] = asdict(lead)
+        return self.record.to_dict() | more | ({"profile": self.profile.to_dict()} if self.profile else {})
 
     def __str__(self) -> str:
-        return summarise(self.record, self.budget, self.metric.title, self.folder)
+        lines = [*self.facts(), ("saved", str(self.folder))]
+        if lead := self._quick_lead():
+            lines.append(("to beat", str(lead)))
+        text = printable(wording.table([*lines, ("score", summary.score_line(self.record, self.metric))]))
+        return f"{text}\n\n{self.profile}" if self.profile else text
 
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.status}, score {self.score}>"
 
     def _repr_html_(self) -> str:
-        from tickgate.analysis.reporting import render_card
+        to_beat = [("to beat", str(self.lead))] if self.lead else []
+        return pages.render("card.html", run=self, facts=to_beat + self.facts())
 
-        return render_card(self)
+    @cached_property
+    def _kept(self) -> Kept:
+        return Kept.read(self._files.path)
 
-    def _table(self, name: str) -> pl.DataFrame:
-        path = self._home / run_folder.table_name(name, whole=not self.error)
-        if self.error and not path.exists():
-            raise DataError(f"{self.folder} holds no predictions: the run failed before any were saved.")
-        with reading(path):
-            return scan_parquet(path).collect()
+    def _by(self, key: str) -> pl.DataFrame:
+        return tables.score_by(key, self.scored, self.breakdown.by(key))
+
+    def _quick_lead(self) -> Lead | None:
+        return self.lead if len(self.record.days) <= _QUICK_DAYS else self._lead(with_interval=False)
+
+    def _lead(self, *, with_interval: bool) -> Lead | None:
+        if self.score is None or not (self.metric.reference and (other := self.reference)):
+            return None
+        ends = self.breakdown.interval(minus=other) if with_interval else None
+        return Lead(self.metric.reference.title, other.score, self.score - other.score, ends)

@@ -1,54 +1,63 @@
 """The few lines printed at the end of a run."""
 
-from pathlib import Path
-
 from tickgate import wording
 from tickgate.results.budget import Budget
 from tickgate.wording import counted, duration
-from tickgate_core.errors import printable
-from tickgate_core.record import Record
+from tickgate_core.errors import listed
+from tickgate_core.metrics.metric import Metric
+from tickgate_core.metrics.own import is_own
+from tickgate_core.record import Latency, Record
 
 
-def summarise(record: Record, budget: Budget, metric: str, folder: Path) -> str:
-    lines = [*facts(record, budget), ("saved", str(folder)), ("score", score_line(record, metric))]
-    return printable(wording.table(lines))
-
-
-def score_line(record: Record, metric: str) -> str:
+def score_line(record: Record, metric: Metric) -> str:
     if record.score is None:
         return f"none: {record.no_score}"
     scored = counted(record.scored_rows, "scored row")
-    return f"{wording.number(record.score)} ({metric} on {scored}, against {record.truth})"
+    direction = f"; {'higher' if metric.higher_is_better else 'lower'} is better" if is_own(metric) else ""
+    return f"{wording.number(record.score)} ({metric.title} on {scored}, against {record.truth}{direction})"
 
 
-def facts(record: Record, budget: Budget) -> list[tuple[str, str]]:
-    task, days, latency = record.task, record.days, record.latency
-    dates = f", dates {days[0].date} to {days[-1].date}" if days else ""
-    rows = f"{record.rows:,} in {counted(record.batches, 'batch')}, {duration(record.seconds)}"
-    if task.clip:
-        rows += f"; {record.clipped:,} clipped to [{task.clip[0]:g}, {task.clip[1]:g}]"
-    lines = [("predictor", record.predictor), ("data", record.data + dates), ("rows", rows)]
-    if latency:
-        lines.append(
-            (
-                "latency",
-                ", ".join(
-                    f"{key} {duration(getattr(latency, key))}" for key in ("p50", "p90", "p99", "first")
-                ),
-            )
-        )
-        limit = task.limits.timeout
-        slowest = f"{duration(latency.max)}" + (f" of the {limit:g} s limit" if limit else "")
-        place = f"{task.date} {latency.slowest_date}, {task.time} {latency.slowest_time}"
-        lines.append(("slowest", f"{slowest}, at {place}"))
-    if record.batches:
+def facts(record: Record, budget: Budget, folds: list[str]) -> list[tuple[str, str]]:
+    days, starts = record.days, [stretch.first for stretch in record.split]
+    lines = [
+        ("predictor", record.predictor),
+        ("settings", ", ".join(f"{name}={value!r}" for name, value in record.settings.items())),
+        ("data", record.data + (f", dates {days[0].date} to {days[-1].date}" if days else "")),
+        ("folds", listed(folds, 8)),
+        ("split", f"among {len(starts)} workers, from dates {listed(starts, 8)}" if starts else ""),
+        ("stage", record.stage or ""),
+        ("rows", _rows(record)),
+        *(_latency(record, record.latency) if record.latency else []),
+    ]
+    if record.batches and not folds:
         lines += [("" if index else "budget", line) for index, line in enumerate(budget.lines())]
-    notes = list(record.notes)
-    notes += [f"Kaggle would reject it: {why}" for why in record.kaggle_rejects]
+    lines += [("note", note) for note in _notes(record)]
+    return [(name, text) for name, text in lines if text]
+
+
+def _rows(record: Record) -> str:
+    parts = [f"{record.rows:,} in {counted(record.batches, 'batch')}, {duration(record.seconds)}"]
+    if clip := record.task.clip:
+        parts.append(f"{record.clipped:,} clipped to [{clip[0]:g}, {clip[1]:g}]")
+    if record.unlabelled_rows:
+        parts.append(f"{counted(record.unlabelled_rows, 'prediction')} unscored for want of a label")
+    return "; ".join(parts)
+
+
+def _latency(record: Record, latency: Latency) -> list[tuple[str, str]]:
+    usual = ", ".join(f"{key} {duration(getattr(latency, key))}" for key in ("p50", "p90", "p99", "first"))
+    limit = record.task.limits.timeout
+    slowest = duration(latency.max) + (f" of the {limit:g} s limit" if limit else "")
+    place = wording.batch(record.task, latency.slowest_date, latency.slowest_time)
+    return [("latency", usual), ("slowest", f"{slowest}, at {place}")]
+
+
+def _notes(record: Record) -> list[str]:
+    notes = [*record.notes, *(f"Kaggle would reject it: {why}" for why in record.kaggle_rejects)]
     is_baseline = record.predictor.partition(":")[0] in ("zero", "constant")
     if record.constant_batches > record.batches / 2 and record.batches > 1 and not is_baseline:
         share = f"{record.constant_batches:,} of {record.batches:,}"
         notes.append(
             f"Predictions were constant on most batches ({share}): a baseline, or a silent fallback?"
         )
-    return lines + [("note", note) for note in notes]
+    return notes

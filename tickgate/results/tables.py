@@ -3,21 +3,17 @@
 import numpy as np
 import polars as pl
 
-from tickgate.results.intervals import DaySums, columns, group_numbers, or_nan
-from tickgate_core.metrics import formulas
-from tickgate_core.metrics.catalog import Metric
+from tickgate_core.metrics.formulas import Array
+from tickgate_core.metrics.rows import group_numbers
 from tickgate_core.record import DayRecord
 
-SAMPLE_ROWS = 200_000  # for the constants of any metric but weighted R²
-_CONSTANTS = 101
 _BINS = 80
 
 
-def score_by(key: str, rows: pl.DataFrame, metric: Metric) -> pl.DataFrame:
+def score_by(key: str, rows: pl.DataFrame, scores: Array) -> pl.DataFrame:
     """The score is null for a group on which the metric is undefined."""
     keys, group = group_numbers(rows[key])
-    scores = DaySums(rows, metric).by(key)
-    return pl.DataFrame({key: keys, "rows": np.bincount(group), "score": scores}).fill_nan(None)
+    return pl.DataFrame({key: keys, "rows": np.bincount(group), "score": pl.Series(scores, nan_to_null=True)})
 
 
 def distributions(rows: pl.DataFrame) -> pl.DataFrame:
@@ -43,36 +39,14 @@ def gamma_fit(rows: pl.DataFrame) -> tuple[float, float, float] | None:
     return shape, mean - shape * scale, scale
 
 
-def baselines(rows: pl.DataFrame, metric: Metric, clip: tuple[float, float] | None) -> pl.DataFrame:
-    y, _, w = columns(rows, metric)
-    random = np.random.default_rng(0)
-    best = metric.baseline(y, w)
-    if metric.predicts == "class":
-        constants = np.unique(y)
-        noise = random.choice(constants, len(y))
-    else:
-        low, high = (clip or (y.min(), y.max())) if metric.predicts == "number" else (0.01, 0.99)
-        constants = np.linspace(low, high, _CONSTANTS)
-        noise = random.uniform(low, high, len(y))
-    if metric.name == "r2":  # the error is a parabola in the constant
-        total = (w * y * y).sum()
-        scores = list((2 * constants * (w * y).sum() - constants**2 * w.sum()) / total)
-    else:
-        part = slice(None) if len(y) <= SAMPLE_ROWS else random.integers(len(y), size=SAMPLE_ROWS)
-        labels, group = np.unique(y[part], return_inverse=True)
-        weights = np.bincount(group, w[part])
-        scores = [or_nan(metric, labels, np.full(len(labels), constant), weights) for constant in constants]
-    values = [*constants, best.constant]
-    if metric.predicts == "class":  # back from codes to the data's own classes
-        classes = formulas.class_codes(rows["target"].to_numpy(), rows["prediction"].to_numpy())[0]
-        values = list(classes[np.array(values, dtype=int)])
-    return pl.DataFrame(
-        {
-            "baseline": ["constant"] * len(constants) + ["best constant", "random"],
-            "constant": np.array([*values, np.nan]),
-            "score": np.array([*scores, best.score, or_nan(metric, y, noise, w)]),
-        }
-    ).fill_nan(None)
+def deciles(rows: pl.DataFrame, *, within_batches: bool) -> pl.DataFrame:
+    """Equal predictions stay together, so some deciles may be missing."""
+    weight = pl.col("weight")
+    place = (pl.col("prediction").rank() - 0.5) / pl.len()
+    decile = ((place.over("date", "time") if within_batches else place) * 10).cast(pl.Int64) + 1
+    means = [(pl.col(name) * weight).sum() / weight.sum() for name in ("prediction", "target")]
+    groups = rows.filter(weight > 0).with_columns(decile=decile).group_by("decile")
+    return groups.agg(pl.len().alias("rows"), *means).sort("decile")
 
 
 def resources(batches: pl.DataFrame, days: list[DayRecord]) -> pl.DataFrame:

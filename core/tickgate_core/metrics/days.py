@@ -1,55 +1,52 @@
 """Scores of parts of a run, and intervals that resample whole days, since a day's rows move together."""
 
 import math
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from tickgate_core.metrics.blocks import block_days, days_needed
 from tickgate_core.metrics.formulas import Array, or_nan
 from tickgate_core.metrics.metric import Columns, Metric
 from tickgate_core.metrics.rows import group_numbers, group_rows
-from tickgate_core.task import Task
 
-MIN_BLOCKS = 5
 _RESAMPLES = 2000
 _TABLE_RESAMPLES = 500  # each takes a pass over the table
 _RANK_BINS = 1000
 
 
-def overlap_of(task: Task) -> int:
-    """Over how many days a label may build up. Days that are closer than this are not independent."""
-    return max(task.delays[target] for target in task.targets)
-
-
-def days_needed(overlap: int) -> int:
-    """The fewest days that give an interval."""
-    return MIN_BLOCKS * (2 * overlap - 1)
-
-
-def block_days(days: int, overlap: int) -> int:
-    """How many days in a row are drawn together. A block's ends cut through labels, so it spans several."""
-    return max(1, min(6 * (overlap - 1), days // MIN_BLOCKS))
-
-
-class Breakdown:
+class Breakdown(ABC):
     """A run's score by day, symbol and time, and how it varies when the days do."""
 
+    score: float
     days: int
     overlap: int
-    replicates: Array  # the score on other sets of days, which are the same for any run on these days
 
+    @abstractmethod
     def by(self, key: str) -> Array:
         """The score for each value of the column, in rising order. NaN where it is undefined."""
-        raise NotImplementedError
 
+    @abstractmethod
     def cumulative(self) -> Array:
         """The score up to each day."""
-        raise NotImplementedError
+
+    @property
+    @abstractmethod
+    def replicates(self) -> Array:
+        """Scores that other days like these might give. Those of two runs on the same days are paired."""
+
+    @abstractmethod
+    def _ends(self, score: float, replicates: Array, tail: float) -> tuple[float, float] | None: ...
 
     def interval(self, minus: "Breakdown | None" = None, level: float = 0.95) -> tuple[float, float] | None:
         """The interval of the score, or of its difference from another run's on the same rows."""
-        raise NotImplementedError
+        if self.days < days_needed(self.overlap):
+            return None
+        if minus:
+            return self._ends(self.score - minus.score, self.replicates - minus.replicates, (1 - level) / 2)
+        return self._ends(self.score, self.replicates, (1 - level) / 2)
 
 
 class DaySums(Breakdown):
@@ -70,6 +67,8 @@ class DaySums(Breakdown):
         else:
             self._sums = metric.sums(rows, day)
         self.days = len(self._sums)
+        whole = (metric.of_columns, rows) if metric.tabled else (metric.from_sums, self._sums.sum(axis=0))
+        self.score = or_nan(*whole)
 
     def by(self, key: str) -> Array:
         metric, rows = self._metric, self._rows
@@ -85,7 +84,7 @@ class DaySums(Breakdown):
         return self._scores(self._sums.cumsum(axis=0))
 
     @cached_property
-    def replicates(self) -> Array:  # type: ignore[override]
+    def replicates(self) -> Array:
         """A circular block bootstrap."""
         length = block_days(self.days, self.overlap)
         blocks = sum(np.roll(self._sums, -step, axis=0) for step in range(length))
@@ -94,18 +93,15 @@ class DaySums(Breakdown):
         count = _TABLE_RESAMPLES if self._metric.tabled else _RESAMPLES
         return self._scores(np.array([random.multinomial(drawn, chances) @ blocks for _ in range(count)]))
 
-    def interval(self, minus: Breakdown | None = None, level: float = 0.95) -> tuple[float, float] | None:
+    def _ends(self, score: float, replicates: Array, tail: float) -> tuple[float, float] | None:
         from scipy.special import ndtr, stdtrit
 
-        if self.days < days_needed(self.overlap):
-            return None
-        values = self.replicates - (minus.replicates if minus else 0)
-        if np.isnan(values).all():
+        if np.isnan(replicates).all():
             return None
         # Plain percentiles are too narrow on few blocks. These are widened as Student's t is.
         blocks = self.days / block_days(self.days, self.overlap)
-        tail = ndtr(stdtrit(blocks - 1, (1 - level) / 2) * math.sqrt(blocks / (blocks - 1)))
-        low, high = np.nanquantile(values, [tail, 1 - tail])
+        tail = ndtr(stdtrit(blocks - 1, tail) * math.sqrt(blocks / (blocks - 1)))
+        low, high = np.nanquantile(replicates, [tail, 1 - tail])
         return float(low), float(high)
 
     def _scores(self, pooled: Array) -> Array:

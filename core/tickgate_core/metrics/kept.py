@@ -10,9 +10,11 @@ import numpy as np
 import polars as pl
 
 from tickgate_core.errors import DataError, OutputError, UndefinedMetricError
-from tickgate_core.metrics.days import Breakdown, block_days, days_needed
+from tickgate_core.metrics.blocks import block_days
+from tickgate_core.metrics.days import Breakdown, DaySums
 from tickgate_core.metrics.formulas import Array, or_nan
 from tickgate_core.metrics.metric import Metric
+from tickgate_core.metrics.own import is_own
 from tickgate_core.metrics.rows import group_numbers, group_rows
 
 FILE = "metric.json"
@@ -98,8 +100,7 @@ class KeptDays(Breakdown):
     """Its interval is a jackknife, which shows the function no day twice and none under another date."""
 
     def __init__(self, kept: Kept) -> None:
-        self.kept, self.days, self.overlap = kept, len(kept.cumulative), kept.overlap
-        self.replicates = np.array(kept.without, dtype=float)
+        self.kept, self.score, self.days, self.overlap = kept, kept.score, len(kept.cumulative), kept.overlap
 
     def by(self, key: str) -> Array:
         return np.array(self.kept.by[key], dtype=float)
@@ -107,13 +108,18 @@ class KeptDays(Breakdown):
     def cumulative(self) -> Array:
         return np.array(self.kept.cumulative, dtype=float)
 
-    def interval(self, minus: Breakdown | None = None, level: float = 0.95) -> tuple[float, float] | None:
+    @property
+    def replicates(self) -> Array:
+        without = np.array(self.kept.without, dtype=float)
+        return np.asarray(self.score + (without.mean() - without) * math.sqrt(len(without) - 1))
+
+    def _ends(self, score: float, replicates: Array, tail: float) -> tuple[float, float] | None:
         from scipy.special import stdtrit
 
-        centre, values = self.kept.score, self.replicates
-        if isinstance(minus, KeptDays):
-            centre, values = centre - minus.kept.score, values - minus.replicates
-        if self.days < days_needed(self.overlap) or np.isnan(values).any():
-            return None
-        half = float(stdtrit(len(values) - 1, (1 + level) / 2) * np.sqrt((len(values) - 1) * values.var()))
-        return centre - half, centre + half
+        half = float(stdtrit(len(replicates) - 1, 1 - tail) * replicates.std())
+        return None if math.isnan(half) else (score - half, score + half)
+
+
+def break_down(scored: pl.DataFrame, metric: Metric, overlap: int) -> Breakdown:
+    """For any metric whose code is at hand."""
+    return KeptDays(work_out(metric, scored, overlap)) if is_own(metric) else DaySums(scored, metric, overlap)

@@ -76,7 +76,11 @@ ic = Metric(
 )
 rank_ic = replace(ic, name="rank_ic", title="rank IC", terms=_Correlations(ranked=True))
 rank_ic_sharpe = replace(
-    rank_ic, name="rank_ic_sharpe", title="Sharpe ratio of rank IC", combine=_correlation_sharpe
+    rank_ic,
+    name="rank_ic_sharpe",
+    title="Sharpe ratio of rank IC",
+    combine=_correlation_sharpe,
+    daily=rank_ic,
 )
 
 
@@ -110,4 +114,5 @@ hull_sharpe = Metric(
     terms=_position_terms,
     combine=_penalised_sharpe,
     reference=Reference("buy and hold", 1.0),
+    corrections=("shrink",),
 )

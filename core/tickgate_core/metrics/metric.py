@@ -67,6 +67,7 @@ class Metric:
         tabled: The score depends only on the weight of each pair of a class and a prediction.
         reference: The constant prediction to beat, if custom names one.
         corrections: The methods of `calibrate` that suit it, the default first.
+        daily: The metric to chart by day, if one day is too little for this one.
         file: The user's file that defines it.
     """
 
@@ -83,6 +84,7 @@ class Metric:
     tabled: bool = False
     reference: Reference | None = None
     corrections: tuple[str, ...] = ()
+    daily: Metric | None = None
     file: Path | None = None
 
     def __call__(

@@ -18,11 +18,15 @@ def is_own(metric: Metric) -> bool:
     return metric.name.startswith(PREFIX)
 
 
+def has_code(metric: Metric) -> bool:
+    return bool(metric.formula or metric.function or (metric.terms and metric.combine))
+
+
 def from_object(given: Metric | Callable[..., Any]) -> Metric:
     if isinstance(given, Metric):
         if is_own(given):
             return given
-        if not (given.formula or given.function or (given.terms and given.combine)):
+        if not has_code(given):
             raise UsageError(f"The metric {given.name} needs a formula or a function.")
         return replace(given, name=PREFIX + given.name)
     name = getattr(given, "__name__", type(given).__name__)
@@ -61,7 +65,7 @@ def from_file(text: str) -> Metric:
 
 def with_code(metric: Metric) -> Metric:
     """The metric, ready to score. This runs the user's file if only its name was known."""
-    if metric.formula or metric.function or metric.terms:
+    if has_code(metric):
         return metric
     if not metric.file:
         raise UsageError(

@@ -7,7 +7,7 @@ import polars as pl
 
 from tickgate_core.errors import UndefinedMetricError
 from tickgate_core.metrics import own
-from tickgate_core.metrics.days import overlap_of
+from tickgate_core.metrics.blocks import overlap_of
 from tickgate_core.metrics.formulas import Array
 from tickgate_core.metrics.kept import work_out
 from tickgate_core.task import Task

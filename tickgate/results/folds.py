@@ -1,0 +1,166 @@
+"""Reads a run's tables from its folder, or from the folders of a backtest's folds."""
+
+import math
+import re
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from tickgate_core import record as run_folder
+from tickgate_core.errors import DataError, ErrorKind, ErrorRecord, UndefinedMetricError, listed
+from tickgate_core.metrics import kept, own
+from tickgate_core.metrics.blocks import overlap_of
+from tickgate_core.metrics.rows import day_and_time, scored_rows
+from tickgate_core.record import DayRecord, Record
+from tickgate_core.task import Task
+from tickgate_gateway.data.files import reading
+
+_FOLD = re.compile(r"(-?\d+|\d{4}-\d\d-\d\d)-(-?\d+|\d{4}-\d\d-\d\d)")
+
+
+class RunFolder:
+    def __init__(self, path: Path, record: Record) -> None:
+        self.path, self.record = path.absolute(), record
+
+    def table(self, name: str) -> pl.DataFrame:
+        path = self.path / run_folder.table_name(name, whole=not self.record.error)
+        if self.record.error and not path.exists():
+            raise DataError(f"{self.path} holds no predictions: the run failed before any were saved.")
+        with reading(path), path.open("rb") as file:
+            return pl.read_parquet(file)
+
+    def scored(self) -> pl.DataFrame:
+        return scored_rows(self.table("solution"), self.table("submission"), self.record.task)
+
+
+class Folds(RunFolder):
+    """One predictor's folds as one run. A warm-up day that an earlier fold replayed is left out."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.folders = path.absolute(), _subfolders(path.absolute())
+        self.parts = [RunFolder(fold, Record.read(fold)) for fold in self.folders if _has_record(fold)]
+        self.parts.sort(key=lambda part: [day.date for day in part.record.days[:1]])
+        self._require_one_backtest()
+        self._kept: list[tuple[RunFolder, list[DayRecord]]] = []
+        days: list[DayRecord] = []
+        for part in self.parts:
+            if new := _after(part.record.days, days):
+                self._kept.append((part, new))
+                days += new
+        self.record = self._pooled_record(days)
+        if not self.record.error:
+            try:
+                self.record.score = self._score()
+            except UndefinedMetricError as error:
+                self.record.no_score = error.message
+
+    def table(self, name: str) -> pl.DataFrame:
+        if not self._kept:
+            raise DataError(f"{self.path} holds no predictions: every fold failed before any were saved.")
+        tables = []
+        for part, days in self._kept:
+            table = part.table(name)
+            if name == "batches":
+                tables.append(table.filter(pl.col("date") >= days[0].date))
+            else:
+                dated = table if name == "solution" else part.table("solution")
+                day = dated.select(day_and_time(dated, self.record.task)[0]).to_series()
+                tables.append(table.filter(day >= days[0].date))
+        return pl.concat(tables, how="vertical_relaxed")
+
+    def _require_one_backtest(self) -> None:
+        def set_up(record: Record) -> Any:
+            return record.predictor, record.settings, record.task.to_dict() | {"limits": None}
+
+        for earlier, later in pairwise(self.parts):
+            names = f"{earlier.path.name} and {later.path.name}"
+            if set_up(earlier.record) != set_up(later.record):
+                raise DataError(
+                    f"{self.path} is not a run folder, nor one predictor's folds: {names} differ in their "
+                    "predictor, settings or task."
+                )
+            scored = [day for day in later.record.days if day.scored_rows]
+            if _after(scored, earlier.record.days) != scored:
+                raise DataError(
+                    f"{self.path} is not a run folder, nor one backtest's folds: {names} both hold date "
+                    f"{scored[0].date}. Remove the folds that an earlier backtest left."
+                )
+
+    def _pooled_record(self, days: list[DayRecord]) -> Record:
+        records = [part.record for part in self.parts]
+        errors = [record.error for record in records if record.error]
+        if absent := [fold.name for fold in self.folders if not _has_record(fold)]:
+            errors.append(ErrorRecord(ErrorKind.STARTUP, f"the fold {listed(absent)} did not start."))
+        counts = ("rows", "batches", "scored_rows", "clipped")
+        totals: dict[str, Any] = {name: sum(getattr(day, name) for day in days) for name in counts}
+        for name in ("seconds", "unlabelled_rows"):
+            totals[name] = sum(getattr(record, name) for record in records)
+        for name in ("notes", "kaggle_rejects"):
+            totals[name] = list(dict.fromkeys(text for record in records for text in getattr(record, name)))
+        constant = sum(record.constant_batches for record in records) / max(
+            1, sum(r.batches for r in records)
+        )
+        return msgspec.structs.replace(
+            records[0],
+            status="failed" if errors else "ok",
+            error=next(iter(errors), None),
+            score=None,
+            no_score="a fold failed." if errors else None,
+            latency=None,
+            split=[],
+            constant_batches=round(constant * totals["batches"]),
+            days=days,
+            **totals,
+        )
+
+    def _score(self) -> float:
+        metric, scored = self.record.task.measure, self.scored()
+        if not own.is_own(metric):
+            return metric.score(scored)
+        if (self.path / kept.FILE).exists():
+            saved = kept.Kept.read(self.path)
+            if math.isclose(saved.checksum, kept.checksum(scored), rel_tol=1e-9):
+                return saved.score
+        raise UndefinedMetricError(f"{metric.title} has no value over these folds. Run the backtest again.")
+
+
+def holds_run(path: Path) -> bool:
+    return any(map(_has_record, [path, *_subfolders(path)]))
+
+
+def open_folder(path: Path) -> RunFolder:
+    if holds_run(path) and not _has_record(path):
+        return Folds(path)
+    if not _has_record(path) and (
+        inside := [entry.name for entry in sorted(path.glob("*")) if holds_run(entry)]
+    ):
+        raise DataError(f"{path} is not a run folder. Name one that it holds: {listed(inside)}.")
+    return RunFolder(path, Record.read(path))
+
+
+def keep_pooled(path: Path, task: Task) -> None:
+    """Score one predictor's folds by the user's own metric, since opening them will run no code."""
+    if not (own.is_own(task.measure) and holds_run(path)):
+        return
+    (path / kept.FILE).unlink(missing_ok=True)
+    if not (folds := Folds(path)).record.error:
+        with suppress(UndefinedMetricError):  # the folds' own records say why
+            kept.work_out(own.with_code(task.measure), folds.scored(), overlap_of(task)).write(path)
+
+
+def _after(days: list[DayRecord], earlier: list[DayRecord]) -> list[DayRecord]:
+    last: Any = earlier[-1].date if earlier else None
+    return [day for day in days if last is None or day.date > last]
+
+
+def _has_record(path: Path) -> bool:
+    return (path / run_folder.RECORD).exists()
+
+
+def _subfolders(path: Path) -> list[Path]:
+    """Those that are named as folds are: FIRST-LAST."""
+    return sorted(entry for entry in path.glob("*-*") if _FOLD.fullmatch(entry.name) and entry.is_dir())
