@@ -1,7 +1,7 @@
 """Turns the cells of a CSV file into numbers, where they are numbers and can be read only one way."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from tickgate_core.errors import DataError
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "<NA>", "\\N"]
 _THOUSANDS = {".": ",", ",": "."}  # by decimal mark
+_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
 _SAMPLE_ROWS = 20
 
 
@@ -16,11 +17,15 @@ def typed(
     cells: pl.DataFrame, as_written: Collection[str], marks: set[str], separator: str, path: object
 ) -> pl.DataFrame:
     """`marks` gathers, from chunk to chunk, the decimal marks that the file is seen to use."""
-    if cells.to_series().has_nulls():
-        cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+    read = [one.set(one == "", None) if one.dtype == pl.String else one for one in cells]
+    if all(column.has_nulls() for column in read):
+        read = pl.DataFrame(read).filter(pl.any_horizontal(pl.all().is_not_null())).get_columns()
     columns, doubtful = {}, []
-    for column in cells:
-        if column.null_count() == len(column):
+    for column in read:
+        if column.dtype.is_float():  # parsed already
+            columns[column.name] = column
+            marks.add(".")
+        elif column.null_count() == len(column):
             columns[column.name] = _nulls(column)
         elif column.name.lower() in as_written:
             columns[column.name] = _as_written(_trimmed(column))
@@ -42,11 +47,14 @@ def typed(
     return pl.DataFrame(list(columns.values()))
 
 
+def shows_point(cells: Iterable[str]) -> bool:
+    """Whether one of them has a point that cannot separate thousands."""
+    return any(map(_DECIMAL.fullmatch, cells))
+
+
 def _readings(column: pl.Series, marks: set[str]) -> dict[str, pl.Series]:
     """The column's numbers by each decimal mark that gives different ones. A lone mark joins `marks`."""
-    sample = column.head(_SAMPLE_ROWS).to_list()
-    # Most columns show at once that their mark is a point, which saves the slow ways below.
-    if any(cell and re.match(r"-?(0\.|\d+\.(\d\d?|\d{4,})$)", cell) for cell in sample):
+    if shows_point(column.drop_nulls().head(_SAMPLE_ROWS)):  # most columns need none of the slow ways below
         if (numbers := _cast(column, pl.Float64)) is not None:
             marks.add(".")
             return {".": numbers}

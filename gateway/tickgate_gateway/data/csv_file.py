@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,50 +13,83 @@ import pyarrow as pa
 
 from tickgate_core.errors import DataError
 from tickgate_gateway.data.arrow_file import Wanted, chosen
-from tickgate_gateway.data.csv_cells import typed
+from tickgate_gateway.data.csv_cells import MISSING, shows_point, typed
 
 UNNAMED = "__first"  # ask for this name to get a first column that has none
 _HEADER_WITHIN_BYTES = 1 << 20
 _HEADER_WITHIN_LINES = 50
-_BLOCK_BYTES = 4 << 20
-_CHUNK_BLOCKS = 6
+_BLOCK_BYTES = 2 << 20
+_CHUNK_BLOCKS = 10
 _CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 @dataclass(frozen=True)
-class Header:
+class _Line:
     separator: str
-    line: int
-    names: list[str]
+    number: int
+    cells: list[str]
 
 
-def find_header(path: Path, names: Collection[str]) -> Header:
-    """The line that has the most of `names`, or else the first full line that others match in width."""
+def column_names(path: Path, known: Collection[str]) -> list[str]:
+    return [name for name in _first_lines(path, known)[0].cells if name]
+
+
+def read_csv(
+    path: Path, known: Collection[str], wanted: Wanted, text: Collection[str]
+) -> Iterator[pl.DataFrame]:
+    """Any of `known` marks the header among title lines. The columns in `text` stay as written."""
+    header, *sample = _first_lines(path, known)
+    names, as_written = chosen(header.cells, wanted, path), {name.lower() for name in text}
+    # Cells are read as text, since the first rows say little of the later ones. To parse the columns that
+    # start with plain decimals at once is faster, though: if that fails, we start over and skip what is done.
+    columns = zip(header.cells, *(line.cells for line in sample), strict=True)
+    plain = {name for name, *cells in columns if name.lower() not in as_written and shows_point(cells)}
+    marks: set[str] = set()
+    done = 0
+    for floats in (plain, set()):
+        seen = 0
+        try:
+            for block in _blocks(path, header, names, floats):
+                cells, seen = block[max(0, done - seen) :], seen + block.height
+                done = max(done, seen)
+                yield typed(cells, as_written, marks, header.separator, path)
+            return
+        except pa.ArrowInvalid as error:
+            if "UTF8" in str(error):
+                raise DataError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from error
+            if not floats:
+                raise
+
+
+def _first_lines(path: Path, known: Collection[str]) -> list[_Line]:
+    """The header, and some rows. It has the most of `known`, or else is full and as wide as most lines."""
     with _stream(path) as stream:
         text = stream.read(_HEADER_WITHIN_BYTES).decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise DataError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
-    lines = re.split("\r\n|\r|\n", text, maxsplit=_HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
-    candidates = [
-        Header(separator, number, [cell.strip() for cell in _split(line, separator)])
-        for number, line in enumerate(lines)
+    head = re.split("\r\n|\r|\n", text, maxsplit=_HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
+    lines = [
+        _Line(separator, number, [cell.strip() for cell in _split(line, separator)])
+        for number, line in enumerate(head)
         for separator in [mark for mark in ",;\t|" if mark in line] or ","
     ]
-    known = {name.lower() for name in names}
-    alike = Counter((line.separator, len(line.names)) for line in candidates)
+    lowered = {name.lower() for name in known}
+    alike = defaultdict(list)
+    for line in lines:
+        alike[line.separator, len(line.cells)].append(line)
 
-    def rank(line: Header) -> tuple[int, bool, int, int]:
-        words = [name.lower() for name in line.names if name]
-        filled = len(words) + (not line.names[0])  # pandas leaves its index unnamed
-        is_full = filled >= max(2, len(line.names) - 1)
-        return len(known.intersection(words)), is_full, alike[line.separator, len(line.names)], filled
+    def rank(line: _Line) -> tuple[int, bool, int, int]:
+        words = [name.lower() for name in line.cells if name]
+        filled = len(words) + (not line.cells[0])  # pandas leaves its index unnamed
+        is_full = filled >= max(2, len(line.cells) - 1)
+        return len(lowered.intersection(words)), is_full, len(alike[line.separator, len(line.cells)]), filled
 
-    header = max((line for line in candidates if any(line.names)), key=rank, default=None)
+    header = max((line for line in lines if any(line.cells)), key=rank, default=None)
     if not header:
         raise DataError(f"{path} is empty.")
-    if UNNAMED in names and not header.names[0]:
-        header.names[0] = UNNAMED
-    return header
+    if UNNAMED in known and not header.cells[0]:
+        header.cells[0] = UNNAMED
+    return [line for line in alike[header.separator, len(header.cells)] if line.number >= header.number]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -66,17 +99,8 @@ def _split(line: str, separator: str) -> list[str]:
         return []
 
 
-def read_csv(path: Path, header: Header, wanted: Wanted, text: Collection[str]) -> Iterator[pl.DataFrame]:
-    """The columns in `text` stay as written."""
-    marks: set[str] = set()
-    as_written = {name.lower() for name in text}
-    for cells in _cells(path, header, chosen(header.names, wanted, path)):
-        yield typed(cells, as_written, marks, header.separator, path)
-
-
-def _cells(path: Path, header: Header, names: list[str]) -> Iterator[pl.DataFrame]:
-    """As text, because a type guessed from the first rows may not fit the later ones."""
-    import pyarrow.csv
+def _blocks(path: Path, header: _Line, names: list[str], floats: set[str]) -> Iterator[pl.DataFrame]:
+    from pyarrow import csv as arrow_csv
 
     ragged = []
 
@@ -86,39 +110,32 @@ def _cells(path: Path, header: Header, names: list[str]) -> Iterator[pl.DataFram
         ragged.append(row)
         return "error"
 
+    past = bool(floats)  # pyarrow cannot skip a header that no line follows, but it can read one as text
+    read = arrow_csv.ReadOptions(
+        column_names=header.cells, skip_rows=header.number + past, block_size=_BLOCK_BYTES
+    )
+    parse = arrow_csv.ParseOptions(
+        delimiter=header.separator, newlines_in_values=True, invalid_row_handler=on_ragged
+    )
+    types = {name: pa.float64() if name in floats else pa.large_string() for name in names}
+    convert = arrow_csv.ConvertOptions(include_columns=names, column_types=types, null_values=MISSING)
     try:
         with _stream(path) as stream:
-            reader = pyarrow.csv.open_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    column_names=header.names, skip_rows=header.line, block_size=_BLOCK_BYTES
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=header.separator, newlines_in_values=True, invalid_row_handler=on_ragged
-                ),
-                pyarrow.csv.ConvertOptions(
-                    include_columns=names,
-                    column_types=dict.fromkeys(names, pa.large_string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
-            blocks = [reader.read_next_batch()[1:]]  # the first row is the header
-            for block in reader:
-                if len(blocks) == _CHUNK_BLOCKS:
-                    yield pl.DataFrame(pa.Table.from_batches(blocks))
-                    blocks = []
-                blocks.append(block)
-            yield pl.DataFrame(pa.Table.from_batches(blocks))
+            reader = arrow_csv.open_csv(stream, read, parse, convert)
+            held = [reader.read_next_batch()[0 if past else 1 :]]
+            for batch in reader:
+                if len(held) == _CHUNK_BLOCKS:
+                    yield pl.DataFrame(pa.Table.from_batches(held))
+                    held = []
+                held.append(batch)
+            yield pl.DataFrame(pa.Table.from_batches(held))
     except pa.ArrowInvalid as error:
-        if ragged:
-            raise DataError(
-                f"{path} cannot be read; it may be truncated, or a cell may need quotes: the header has "
-                f"{len(header.names)} cells, and this row {ragged[0].actual_columns}: {ragged[0].text[:80]}"
-            ) from error
-        if "UTF8" in str(error):
-            raise DataError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from error
-        raise
+        if not ragged:
+            raise
+        raise DataError(
+            f"{path} cannot be read; it may be truncated, or a cell may need quotes: the header has "
+            f"{len(header.cells)} cells, and this row {ragged[0].actual_columns}: {ragged[0].text[:80]}"
+        ) from error
 
 
 def _stream(path: Path) -> Any:

@@ -124,7 +124,7 @@ def column_names(path: Path, names: Collection[str] = ()) -> list[str]:
     file = data_files(path)[0]
     with reading(file):
         if format_of(file) == "csv":
-            return [name for name in csv_file.find_header(file, names).names if name]
+            return csv_file.column_names(file, names)
         return arrow_file.column_names(file, is_parquet=format_of(file) == "parquet")
 
 
@@ -142,7 +142,7 @@ def read_chunks(
 
     with reading(path):
         if (kind := format_of(path)) == "csv":
-            chunks = csv_file.read_csv(path, csv_file.find_header(path, names), wanted, text)
+            chunks = csv_file.read_csv(path, names, wanted, text)
         else:
             chunks = (arrow_file.read_arrow if kind == "arrow" else arrow_file.read_parquet)(path, wanted)
         for chunk in chunks:
