@@ -1,213 +1,203 @@
-"""The rerun on a real Docker engine. `make test-containers` runs these."""
+"""What a rerun scores, and what its predictor sees, on a real engine. `make test-containers` runs these."""
 
-import contextlib
 import json
 import os
-import signal
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 
 import tickgate
-from support import EXAMPLES, ROOT, background, linear_score, wait_for, write, write_predictor
+from support import EXAMPLES, ROOT, linear_score, r2_by_hand, write, write_notebook, write_predictor
 
-pytestmark = pytest.mark.containers
-RERUN = [sys.executable, ROOT / "docker/rerun.py"]
-AT_THE_BATCH = "if (date, step) == (1, 7): "
-STALL = AT_THE_BATCH + "print('stalled'); time.sleep(1000)"
+pytestmark = [pytest.mark.containers, pytest.mark.usefixtures("docker"), pytest.mark.timeout(900)]
+SLUG = "jane-street-real-time-market-data-forecasting"
+TRAINS = f"""
+    import numpy as np, polars as pl
+    train = pl.read_parquet("/kaggle/input/{SLUG}/train.parquet")
+    x, y = (train[name].fill_null(0).to_numpy().astype(float) for name in ("feature_06", "responder_6"))
+    slope = x @ y / (x @ x)
+"""
+# Every labelled table that it can find, anywhere but in the system's and the libraries' folders.
+LOOKS_AROUND = """
+    import json, os
+    seen = {}
+    for folder, folders, files in os.walk("/"):
+        if folder == "/":
+            folders[:] = set(folders) - {"proc", "sys", "usr", "opt"}
+        for path in (os.path.join(folder, name) for name in files if name.endswith((".parquet", ".csv"))):
+            table = pl.read_csv(path) if path.endswith(".csv") else pl.read_parquet(path)
+            if "responder_6" in table.columns and table.height:
+                seen[path] = sorted(set(table["date_id"]))
+    json.dump(seen, open("seen.json", "w"))
+"""
+SERVES = """
+    from kaggle_evaluation.jane_street_inference_server import JSInferenceServer
+    def predict(test, lags):
+        return test.select("row_id", responder_6=slope * pl.col("feature_06").fill_null(0).cast(pl.Float64))
+    JSInferenceServer(predict).serve()
+"""
 
 
-def docker(*arguments):
-    return subprocess.run(["docker", *arguments], capture_output=True, text=True, check=True).stdout.strip()
-
-
-def ours(kind):
-    return set(
-        docker(kind, "ls", "--quiet", "--filter=name=tickgate-", *["--all"] * (kind == "container")).split()
+def honest_score(train, first):
+    past, rows = train.filter(pl.col("date_id") < first), train.filter(pl.col("date_id") >= first)
+    (slope,), *_ = np.linalg.lstsq(
+        past.select(pl.col("feature_06").fill_null(0)).to_numpy().astype(float),
+        past["responder_6"].to_numpy().astype(float),
+        rcond=None,
     )
+    return r2_by_hand(rows["responder_6"], slope * rows["feature_06"].fill_null(0), rows["weight"])
 
 
-@pytest.fixture(autouse=True)
-def earlier():
-    """What other reruns have on this engine. Each test must leave just that."""
-    before = {kind: ours(kind) for kind in ("container", "network")}
-    yield before
-    assert {kind: ours(kind) for kind in before} == before
+def test_from_a_wheel_a_notebook_that_trains_on_train_scores_as_it_does_locally(train, base_image):
+    """The competition's folder is both the data and the input, and labels lie beside the notebook too."""
+    clutter = shutil.ignore_patterns(".*", "build", "runs", "data.*", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, "checkout", symlinks=True, ignore=clutter)
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target=site", "./checkout"]
+    subprocess.run(install, check=True)
+    shutil.rmtree("checkout")
+    Path(SLUG).mkdir()
+    train.write_parquet(f"{SLUG}/train.parquet")
+    notebook = write_notebook("src/model.ipynb", TRAINS, LOOKS_AROUND, "!cp first.txt second.txt", SERVES)
+    train.write_csv("src/prepared.csv")
+    write("start/first.txt", "hello")
+    options = ["--data", SLUG, "--kaggle-input", SLUG, "--days", "103:", "--working", "start", "--json"]
 
+    def installed(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(Path("site").absolute())}
+        done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
-def environment(**settings):
-    return os.environ | {name: str(value) for name, value in ({"OUT": "out"} | settings).items()}
-
-
-def rerun(**settings):
-    return subprocess.run(RERUN, env=environment(**settings), capture_output=True, text=True, timeout=1200)
-
-
-def stalled_server(process, earlier):
-    def find():
-        assert process.poll() is None, "the rerun ended"
-        for container in ours("container") - earlier["container"]:
-            if (
-                "stalled"
-                in subprocess.run(["docker", "logs", container], capture_output=True, text=True).stdout
-            ):
-                return json.loads(docker("inspect", container))[0]
-        return None
-
-    return wait_for(find)
-
-
-@contextlib.contextmanager
-def own_listener(image):
-    """A container of the test's own on another network, standing for the world outside."""
-    listen = "import socket, time; kept = socket.create_server(('', 8000)); print('up'); time.sleep(600)"
-    container = docker("run", "--detach", "--entrypoint=python", image, "-c", listen)
-    try:
-        wait_for(lambda: docker("logs", container))
-        yield docker(
-            "inspect", "--format={{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", container
-        )
-    finally:
-        docker("rm", "--force", container)
-
-
-def can_connect(address, *where):
-    probe = f"import socket; s = socket.socket(); s.settimeout(5); print(s.connect_ex(({address!r}, 8000)))"
-    return docker(*where, "python", "-c", probe) == "0"
-
-
-def assert_failed(kind, words, kaggle_type, batch=(101, 7)):
-    error = tickgate.Run("out").error
-    assert (error["kind"], error["date_id"], error["time_id"]) == (kind, *batch), error
-    assert words in error["message"]
-    result = json.loads(Path("out/result.json").read_text())
-    assert (result["Succeeded"], result["ErrorType"]) == (False, kaggle_type)
-
-
-def test_the_default_rerun():
-    done = subprocess.run(
-        ["make", "-C", ROOT, "rerun", f"OUT={Path('out').absolute()}"], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert "score      0 (weighted" in done.stdout
-    assert json.loads(Path("out/result.json").read_text()) == {"Succeeded": True}
-    assert {path.stat().st_uid for path in Path("out").iterdir()} == {os.getuid()}
-
-
-def test_a_submission_with_its_files_and_requirements_scores_as_it_does_locally(train, exported):
-    write("inputs/weights/scale.txt", "1")
-    write(
-        "src/neighbour.py", "import cachetools\nSCALE = float(open('/kaggle/input/weights/scale.txt').read())"
-    )
-    script = write(
-        "src/submission.py",
-        "import neighbour\nassert neighbour.SCALE == 1\n" + (EXAMPLES / "submission.py").read_text(),
-    )
-    requirements = write("requirements.txt", "# for the test\ncachetools>=5\n")
-    done = rerun(
-        SUBMISSION=script,
-        INPUT="inputs",
-        REQUIREMENTS=requirements,
-        DATA=exported / "test.parquet",
-        ARGS="--days 1:",
-    )
-    assert done.returncode == 0, done.stderr
-    local = tickgate.run(EXAMPLES / "submission.py", exported, days="1:", lockstep=True)
-    assert tickgate.Run("out").submission.equals(local.submission)
-    assert tickgate.Run("out").score == pytest.approx(local.score, rel=1e-12)
-
-
-@pytest.mark.parametrize(
-    ("top", "fault", "settings", "expected"),
-    [
-        ("import no_such_module", "pass", {}, ("exit", "ModuleNotFoundError", 1, (None, None))),
-        (
-            "time.sleep(1000)",
-            "pass",
-            {"ARGS": "--startup-timeout 3"},
-            ("startup_timeout", "within 3 s", 1, (None, None)),
-        ),
-        ("", "1 / 0", {}, ("exception", "ZeroDivisionError", 3)),
-        ("", "time.sleep(1000)", {"ARGS": "--timeout 3"}, ("timeout", "time.sleep(1000)", 7)),
-        ("", "np.ones(10**9)", {"MEMORY": "500m"}, ("out_of_memory", "out of memory (limit: 500m)", 2)),
-        ("", "ctypes.string_at(0)", {}, ("crash", "SIGSEGV", 2)),
-    ],
-    ids=["import error", "never starts", "raises", "hangs", "out of memory", "segfault"],
-)
-def test_a_fault_yields_a_result_with_its_cause_and_batch(top, fault, settings, expected, train_path):
-    done = rerun(
-        SUBMISSION=write_predictor(AT_THE_BATCH + fault, top, "src/model.py"), DATA=train_path, **settings
-    )
-    assert done.returncode == 1, done.stderr
-    assert_failed(*expected)
-
-
-@pytest.mark.parametrize("fault", ["killed", "cut off", "interrupted"])
-def test_a_fault_from_outside_does_too(fault, train_path, earlier):
-    settings = environment(
-        SUBMISSION=write_predictor(STALL, name="src/model.py"), DATA=train_path, ARGS="--timeout 1000"
-    )
-    with background(*RERUN, env=settings) as process:
-        server = stalled_server(process, earlier)
-        if fault == "killed":
-            docker("kill", server["Id"])
-        elif fault == "cut off":
-            docker("network", "disconnect", *server["NetworkSettings"]["Networks"], server["Id"])
-        else:
-            process.send_signal(signal.SIGINT)
-        assert process.wait(120) == (130 if fault == "interrupted" else 1)
-    assert_failed(
-        *{
-            "killed": ("crash", "SIGKILL", 2),
-            "cut off": ("connection", "was lost", 2),
-            "interrupted": ("interrupted", "", 5),
-        }[fault]
-    )
-
-
-def test_the_predictor_cannot_read_the_labels_and_has_no_route_out(train_path, earlier):
-    inside = """
-    import pathlib
-    assert os.environ["KAGGLE_IS_COMPETITION_RERUN"] and os.getuid() != 0 and os.getcwd() == "/kaggle/working"
-    assert not os.listdir("/kaggle/working")
-    open("/kaggle/working/scratch", "w").close()
-    assert all(os.statvfs(path).f_flag & os.ST_RDONLY for path in ("/", "/kaggle/input", "/kaggle/src"))
-    assert not any(map(os.path.exists, ("/data", "/results", "/notes")))
-    assert not any("eth" in path.read_text() for path in pathlib.Path("/proc/net").glob("if_inet6"))
-    """
-    model = write_predictor(STALL, inside, "src/model.py")
-    with background(
-        *RERUN, env=environment(SUBMISSION=model, DATA=train_path, MEMORY="2g", CPUS="1.5", PIDS=200)
-    ) as process:
-        server = stalled_server(process, earlier)
-        (network,) = json.loads(docker("network", "inspect", *server["NetworkSettings"]["Networks"]))
-        host_routes = Path("/proc/net/route").read_text()
-        with own_listener(server["Image"]) as address:
-            assert can_connect(address, "run", "--rm", "--entrypoint=", server["Image"])
-            assert not can_connect(address, "exec", server["Id"])
-        process.send_signal(signal.SIGINT)
-        process.wait(120)
-    assert {(mount["Source"], mount["RW"]) for mount in server["Mounts"]} == {
-        (str(Path("src").resolve()), False)
+    assert installed("-c", "import tickgate; print(tickgate.__file__)").startswith(os.getcwd())
+    local = write_notebook("src/local.ipynb", TRAINS, SERVES)
+    local = json.loads(installed("-m", "tickgate", "run", local, *options, "--out=src/earlier"))
+    rerun = ["-m", "tickgate", "rerun", notebook, *options, "--out=src/out", f"--base-image={base_image}"]
+    record = json.loads(installed(*rerun))
+    assert (record["stage"], record["lockstep"]) == ("containers", True)
+    assert record["score"] == pytest.approx(local["score"], rel=1e-9)
+    assert record["score"] == pytest.approx(honest_score(train, 103), rel=1e-5)
+    assert json.loads(Path("src/out/working/seen.json").read_text()) == {
+        f"/kaggle/input/{SLUG}/train.parquet": [100, 101, 102],
+        "/kaggle/src/prepared.csv": [100, 101, 102],
     }
-    host = server["HostConfig"]
-    assert (host["Memory"], host["MemorySwap"], host["NanoCpus"], host["PidsLimit"]) == (
-        2 << 30,
-        2 << 30,
-        1.5e9,
-        200,
-    )
-    assert (host["CapDrop"], host["Dns"], network["Internal"]) == (["ALL"], ["127.0.0.1"], True)
-    assert not host["PortBindings"]
-    assert f"br-{network['Id'][:12]}" not in host_routes  # the host is not on that network
+    assert Path("src/out/working/second.txt").read_text() == "hello"
+    assert {path.stat().st_uid for path in Path("src/out").rglob("*")} == {os.getuid()}
 
 
-def test_a_folder_that_would_show_the_labels_is_refused(train, train_path):
-    model = write_predictor(name="src/model.py")
-    train.write_parquet("src/train.parquet")
-    assert "could read the labels" in rerun(SUBMISSION=model, DATA="src/train.parquet").stderr
-    assert "could read the labels" in rerun(SUBMISSION=model, OUT="src/out").stderr
-    assert tickgate.run(model, train_path, out="src/earlier").score == pytest.approx(linear_score(train))
-    assert "could read the labels" in rerun(SUBMISSION=model).stderr
+def test_an_export_is_replayed_with_its_train_cut_and_its_solution_hidden(train, base_image):
+    Path("input", SLUG).mkdir(parents=True)
+    train.write_parquet(f"input/{SLUG}/train.parquet")
+    exported = tickgate.export("input/export", train, days="104:")
+    assert list(exported.glob("solution*"))
+    notebook = write_notebook("src/model.ipynb", TRAINS, LOOKS_AROUND, SERVES)
+    run = tickgate.rerun(notebook, exported, kaggle_input="input", base_image=base_image, out="out")
+    assert run.score == pytest.approx(honest_score(train, 104), rel=1e-5)
+    seen = json.loads(Path("out/working/seen.json").read_text())
+    assert seen == {f"/kaggle/input/{SLUG}/train.parquet": [100, 101, 102, 103]}
+
+
+def test_a_plain_predictor_is_fitted_and_scored_by_the_users_own_metric(base_image):
+    rows = pl.DataFrame({"day": range(10), "x": 1.0, "y": [3.0, 1, 4, 1, 5, 9, 2, 6, 5, 3]})
+    write("mine.py", "def worst(rows):\n    return float((rows['target'] - rows['prediction']).abs().max())")
+    task = tickgate.Task("day", target="y", features=["x"], metric="mine.py:worst", delay=1)
+    write("elsewhere/secret.txt", "not the predictor's")
+    write("a $b: c/offset.txt", "0.25")
+    Path("a $b: c/link").symlink_to("../elsewhere")
+    model = """
+        import os, polars as pl, tickgate
+
+        class Model:
+            def __init__(self, scale):
+                self.scale = scale
+
+            def fit(self, history):
+                assert not os.path.exists("/kaggle") and not os.path.exists("link")
+                assert tickgate.current_task().target == "y"
+                open("new.txt", "w").close()
+                self.value = self.scale * history.collect()["y"].sum() + float(open("offset.txt").read())
+
+            def __call__(self, test, lags):
+                return test.select("row_id", y=self.value)
+    """
+    name = write("a $b: c/model.py", model) + ":Model"
+    run = tickgate.rerun(name, rows, task=task, days="7:", settings={"scale": 2}, base_image=base_image)
+    known = tickgate.run(Summing(), rows, task=task, days="7:", out="local").submission["y"][0]
+    assert known in (23, 25)  # days 0 to 5, or 0 to 6, and never a replayed one
+    assert run.score == 2 * known + 0.25 - 3
+    assert "link" in str(run) and not Path("a $b: c/new.txt").exists()
+
+
+class Summing:
+    def fit(self, history):
+        self.value = history.collect()["y"].sum()
+
+    def __call__(self, test, lags):
+        return test.select("row_id", y=self.value)
+
+
+def test_a_submission_is_held_to_kaggles_rules(train_path, base_image):
+    submission = (EXAMPLES / "submission.py").read_text()
+    for source, words in [
+        ("import tickgate\n" + submission, "tickgate"),
+        (submission.replace("predict", "predict_batch"), "predict_batch"),
+    ]:
+        with pytest.raises(tickgate.PredictorError, match=words):
+            tickgate.rerun(write("src/submission.py", source), train_path, base_image=base_image)
+
+
+def test_make_takes_its_variables_and_requirements_are_one_install(train, train_path, base_image):
+    write("inputs/weights/scale.txt", "1")
+    write("src/neighbour.py", "SCALE = float(open('/kaggle/input/weights/scale.txt').read())")
+    top = """
+        import cachetools, neighbour, pandas, pyarrow
+        assert (np.__version__, neighbour.SCALE) == ("1.26.4", 1) and os.path.isfile("/kaggle/src/neighbour.py")
+        assert pyarrow.table(pandas.DataFrame({"x": np.ones(2)})).num_rows == 2
+        ctypes.CDLL("libgomp.so.1")
+    """
+    paths = {
+        "SUBMISSION": write_predictor(top=top, name="src/model.py"),
+        "INPUT": "inputs",
+        "REQUIREMENTS": write("requirements.txt", "# for the test\ncachetools>=5\nnumpy==1.26.4\n"),
+        "DATA": train_path,
+        "OUT": "out",
+    }
+    variables = [f"{name}={Path(path).absolute()}" for name, path in paths.items()]
+    variables += ["ARGS=--days 102:", "MEMORY=2g", f"BASE_IMAGE={base_image}", f"VENV={sys.prefix}"]
+    make = ["make", "-C", ROOT, f"--old-file={sys.prefix}/.installed", "rerun"]
+    done = subprocess.run([*make, *variables], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert tickgate.Run("out").score == pytest.approx(linear_score(train.filter(pl.col("date_id") >= 102)))
+    assert json.loads(Path("out/result.json").read_text()) == {"Succeeded": True}
+
+
+def test_a_base_image_keeps_its_own_libraries(docker, base_image, train, train_path):
+    install = "python3 -m pip install --break-system-packages cachetools==5.5.0 tqdm==4.66.5"
+    write("base/Dockerfile", f"FROM {base_image}\nRUN {install}\nUSER nobody\n")
+    docker("build", "--quiet", "--tag=tickgate-test-own-libraries", "base")
+    top = "import cachetools, tqdm\nassert (cachetools.__version__, tqdm.__version__) == ('5.5.0', '4.66.5')"
+    model = write_predictor(top=top, name="src/model.py")
+    run = tickgate.rerun(model, train_path, base_image="tickgate-test-own-libraries")
+    assert run.score == pytest.approx(linear_score(train))
+
+
+def test_a_plain_compose_up_scores_between_two_containers(docker, base_image):
+    plugin = subprocess.run(["docker", "compose", "version"], capture_output=True).returncode == 0
+    compose = [*(["docker", "compose"] if plugin else ["docker-compose"]), "--project-name=tickgate-test"]
+    variables = {"BASE_IMAGE": base_image, "PREDICTOR": "examples/submission.py", "ARGS": "--days 0 --json"}
+    options = {"cwd": ROOT, "env": os.environ | variables, "capture_output": True, "text": True}
+    try:
+        done = subprocess.run([*compose, "up", "--build"], **options)
+        assert done.returncode == 0, done.stderr
+        logs = subprocess.run([*compose, "logs", "--no-log-prefix", "gateway"], **options).stdout
+        (network,) = json.loads(docker("network", "inspect", "tickgate-test_default"))
+        host_routes = Path("/proc/net/route").read_text()
+    finally:
+        subprocess.run([*compose, "down", "--volumes"], **options)
+    record = json.loads(logs[logs.index("{") :])
+    assert record["score"] == pytest.approx(tickgate.run(EXAMPLES / "submission.py", days=0).score, rel=1e-5)
+    assert network["Internal"] and f"br-{network['Id'][:12]}" not in host_routes
