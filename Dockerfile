@@ -30,12 +30,12 @@ RUN cd /opt/requirements && printf '%s\n' "$REQUIREMENTS" > yours.txt \
       python3 -m pip install -r replay.txt -r yours.txt 'pyarrow<26'; \
     fi \
  && python3 -c 'import grpc, google.protobuf, IPython, pandas, polars, pyarrow'
-COPY --from=source /opt/tickgate /opt/tickgate
 USER 65534:65534
+COPY --from=source /opt/tickgate /opt/tickgate
 
 FROM libraries AS gateway
 COPY requirements/analysis.txt /opt/requirements/
 RUN python3 -m pip install -r /opt/requirements/replay.txt -r /opt/requirements/analysis.txt \
  && install -d -m 1777 /results
-COPY --from=source /opt/tickgate /opt/tickgate
 USER 65534:65534
+COPY --from=source /opt/tickgate /opt/tickgate

@@ -5,7 +5,13 @@ import re
 import shlex
 import sys
 
-PATHS = {"DATA": "data", "INPUT": "kaggle-input", "OUT": "out", "REQUIREMENTS": "requirements", "TASK": "task"}
+PATHS = {
+    "DATA": "data",
+    "INPUT": "kaggle-input",
+    "OUT": "out",
+    "REQUIREMENTS": "requirements",
+    "TASK": "task",
+}
 WORDS = {"BASE_IMAGE": "base-image", "CPUS": "cpus", "PIDS": "pids"}
 
 
@@ -21,7 +27,9 @@ def arguments(given: dict[str, str]) -> list[str]:
     predictor = os.path.expanduser(given.get("SUBMISSION") or "zero")
     if not given.get("INPUT") and (file := re.fullmatch(r"(.+\.(?:py|ipynb))(:[\w.]+)?", predictor)):
         given = given | {"INPUT": os.path.dirname(file[1]) or "."}
-    options = [f"--{flag}={os.path.expanduser(given[name])}" for name, flag in PATHS.items() if given.get(name)]
+    options = [
+        f"--{flag}={os.path.expanduser(given[name])}" for name, flag in PATHS.items() if given.get(name)
+    ]
     options += [f"--{flag}={given[name]}" for name, flag in WORDS.items() if given.get(name)]
     if "SYSTEM_PACKAGES" in given:  # empty means none
         options.append(f"--system-packages={given['SYSTEM_PACKAGES']}")

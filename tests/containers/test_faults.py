@@ -93,7 +93,12 @@ def test_the_predictor_is_confined_and_an_interrupt_saves_the_run(rerun, docker)
     assert Path("out/predictor.log").read_text() == "stalled\n"
     assert not any(mount["RW"] for mount in container["Mounts"])
     host = container["HostConfig"]
-    assert [host[name] for name in ("Memory", "MemorySwap", "NanoCpus", "PidsLimit")] == [2e9, 2e9, 1.5e9, 200]
+    assert [host[name] for name in ("Memory", "MemorySwap", "NanoCpus", "PidsLimit")] == [
+        2e9,
+        2e9,
+        1.5e9,
+        200,
+    ]
     assert (host["NetworkMode"], host["CapDrop"], host["ReadonlyRootfs"]) == ("none", ["ALL"], True)
     assert "no-new-privileges:true" in host["SecurityOpt"]
 
@@ -101,5 +106,9 @@ def test_the_predictor_is_confined_and_an_interrupt_saves_the_run(rerun, docker)
 def test_a_user_whom_the_image_does_not_know(monkeypatch, train, train_path, base_image):
     monkeypatch.setattr("tickgate.hosts.container.engine.container_user", lambda rootless: "54321:54321")
     top = "import getpass, pathlib\nassert os.getuid() == 54321 and getpass.getuser()\n"
-    model = write_predictor(top=top + "(pathlib.Path.home() / '.cache').mkdir(exist_ok=True)", name="src/a.py")
-    assert tickgate.rerun(model, train_path, base_image=base_image).score == pytest.approx(linear_score(train))
+    model = write_predictor(
+        top=top + "(pathlib.Path.home() / '.cache').mkdir(exist_ok=True)", name="src/a.py"
+    )
+    assert tickgate.rerun(model, train_path, base_image=base_image).score == pytest.approx(
+        linear_score(train)
+    )
