@@ -55,7 +55,7 @@ def honest_score(train, first):
 
 def test_from_a_wheel_a_notebook_that_trains_on_train_scores_as_it_does_locally(train, base_image):
     """The competition's folder is both the data and the input, and labels lie beside the notebook too."""
-    clutter = shutil.ignore_patterns(".*", "build", "runs", "data.*", "*.egg-info", "__pycache__")
+    clutter = shutil.ignore_patterns(".*", "build", "runs", "*.parquet", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, "checkout", symlinks=True, ignore=clutter)
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target=site", "./checkout"]
     subprocess.run(install, check=True)
@@ -155,7 +155,8 @@ def test_make_takes_its_variables_and_requirements_are_one_install(train, train_
     write("src/neighbour.py", "SCALE = float(open('/kaggle/input/weights/scale.txt').read())")
     top = """
         import cachetools, neighbour, pandas, pyarrow
-        assert (np.__version__, neighbour.SCALE) == ("1.26.4", 1) and os.path.isfile("/kaggle/src/neighbour.py")
+        assert (np.__version__, neighbour.SCALE) == ("1.26.4", 1)
+        assert os.path.isfile("/kaggle/src/neighbour.py")
         assert pyarrow.table(pandas.DataFrame({"x": np.ones(2)})).num_rows == 2
         ctypes.CDLL("libgomp.so.1")
     """

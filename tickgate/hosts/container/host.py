@@ -135,8 +135,7 @@ class ContainerHost(Host):
 
     def exit_error(self, wait: float = 0) -> LostError | None:
         assert self._link
-        error = self._link.why_it_ended(wait)
-        if error and not isinstance(error, LostError):
+        if isinstance(error := self._link.why_it_ended(wait), UsageError):
             raise error
         return error
 

@@ -14,7 +14,7 @@ import msgspec
 from tickgate.hosts.container import inside
 from tickgate.hosts.process import signal_name
 from tickgate.wording import size
-from tickgate_core.errors import ErrorKind, ErrorRecord, LostError, TickgateError, UsageError
+from tickgate_core.errors import ErrorKind, ErrorRecord, LostError, UsageError
 
 _LOG_LINES = 25
 _PACK_SECONDS = 600
@@ -61,7 +61,7 @@ class Link:
     def ask(self, command: str) -> bool:
         return self._exec(command).wait() == 0
 
-    def why_it_ended(self, wait: float) -> TickgateError | None:
+    def why_it_ended(self, wait: float) -> LostError | UsageError | None:
         """`None` while the predictor lives. With a `wait`, the connection has been lost."""
         if not (ended := self._ended.wait(wait)) and not wait:
             return None
@@ -88,7 +88,7 @@ class Link:
         return LostError(f"the predictor's container exited with status {status}.{log}", ErrorKind.EXIT)
 
     def fetch_working(self, target: Path, seconds: float) -> bool:
-        """Copy out /kaggle/working, once the predictor has had so long to exit. False if any of it is lost."""
+        """Copy out /kaggle/working, after giving the predictor so long to exit. False if any is lost."""
         with self._exec("pack", str(seconds), stdout=subprocess.PIPE) as packer:
             timer = threading.Timer(_PACK_SECONDS, packer.kill)
             timer.start()
@@ -105,7 +105,7 @@ class Link:
 
 
 def unpack(stream: IO[bytes], target: Path, most_bytes: int) -> bool:
-    """Take the files of a tar stream that the predictor controls: no links, owners or modes, and only so much."""
+    """From a tar stream that the predictor controls, take only so much, and no links, owners or modes."""
     try:
         with tarfile.open(fileobj=stream, mode="r|") as archive:
             for member in archive:
