@@ -50,7 +50,7 @@ def resampling(days: int, overlap: int) -> str:
         why = f", since a label takes {overlap} days to be known" if overlap > 1 else ""
         return f"An interval needs {days_needed(overlap)} scored days{why}."
     if overlap > 1:
-        blocks = f"in blocks of {block_days(days, overlap)} or more"
+        blocks = f"in blocks of {block_days(days, overlap)}"
         return f"Intervals resample the {days:,} scored days {blocks}, since labels may overlap."
     return f"Intervals resample the {days:,} scored days whole."
 

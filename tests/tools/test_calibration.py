@@ -108,3 +108,40 @@ def test_training_helpers_turn_one_metric_into_another(seed):
             relative(y, p, w) / relative(y, other, w)
         )
     assert metrics.rmse(training.to_log(y), p, w) == pytest.approx(metrics.rmsle(y, training.from_log(p), w))
+
+
+def two_signals(metric, delay=1, sizes=(1.0, 1.0)):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 2000))
+    day, name = np.divmod(np.arange(2000), 20)
+    rows = pl.DataFrame({"day": day, "name": name, "a": a, "b": b, "y": 0.6 * a + 0.3 * b + noise / 2})
+    task = tickgate.Task(
+        date="day", symbol="name", features=("a", "b"), target="y", metric=metric, delay=delay
+    )
+
+    def giving(column):
+        return lambda test, lags: test.select("row_id", y=column)
+
+    columns = [size * pl.col(name) for name, size in zip("ab", sizes, strict=True)]
+    return rows, [tickgate.run(giving(column), rows, task=task) for column in columns]
+
+
+def test_a_blend_is_fitted_on_known_labels_and_judged_on_later_days():
+    rows, runs = two_signals("mse", delay=3)
+    result = tickgate.calibrate(*runs[::-1])
+    assert (result.fit_dates, result.test_dates) == ((0, 47), (50, 99))
+    earlier, later = rows.filter(pl.col("day") <= 47), rows.filter(pl.col("day") >= 50)
+    weights = np.linalg.lstsq(earlier["b", "a"].to_numpy(), earlier["y"], rcond=None)[0]
+    assert result.correction.parameters["weights"] == pytest.approx(weights)
+    before, after = (((later["y"] - later["b", "a"].to_numpy() @ w) ** 2).mean() for w in ([0, 1], weights))
+    assert (result.before, result.after, result.gain) == pytest.approx((before, after, before - after))
+    assert 0 < result.gain_interval[0] < result.gain < result.gain_interval[1]
+    assert result.best_single == str(runs[0].folder)
+    assert cli_json("calibrate", runs[1].folder, runs[0].folder)["gain"] == pytest.approx(result.gain)
+
+
+def test_a_blend_of_rankings_does_not_mind_their_scales():
+    result = tickgate.calibrate(*two_signals("rank_ic", sizes=(1e-3, 1e3))[1])
+    first, second = result.correction.parameters["weights"]
+    assert (first * 1e-3) / (second * 1e3) == pytest.approx(2, rel=0.3)
+    assert result.gain_interval[0] > 0
+    assert "for the blend" in result._repr_html_()

@@ -58,7 +58,7 @@ def test_compare_ranks_and_tells_differences_from_noise(train_path):
         for name, predictor in (("a", "zero"), ("b", jittered), ("c", "noise"))
     }
     ranking = cli_json("compare", "c", "a", "b")["ranking"]
-    assert [standing["verdict"] for standing in ranking] == ["best", "noise", "worse"]
+    assert [line["verdict"] for line in ranking] == ["best", "noise", "worse"]
     assert ranking[2]["difference"] == pytest.approx(runs["c"].score - max(runs["a"].score, runs["b"].score))
     assert "within noise" in cli("compare", "a", "b").stdout
 
@@ -74,3 +74,23 @@ def test_compare_says_when_days_are_too_few_and_refuses_other_rows(train, train_
         tickgate.run(lambda test, lags: None, train_path)
     with pytest.raises(tickgate.DataError, match="the run failed"):
         tickgate.compare(short[0], failed.value.run)
+
+
+def test_the_best_of_many_equal_runs_may_be_luck(train_path):
+    def guessing(seed):
+        random = np.random.default_rng(seed)
+        return lambda test, lags: test.select("row_id", responder_6=random.normal(0, 0.01, test.height))
+
+    runs = [tickgate.run(guessing(seed), train_path) for seed in range(6)]
+    comparison = tickgate.compare(*runs)
+    assert "The best of 6 may be luck" in str(comparison)
+    assert "may be luck" in comparison._repr_html_()
+    spread = np.std([run.score for run in runs])
+    assert spread / 3 < comparison.luck < 3 * spread
+    assert len({len(row[1].partition(".")[2]) for row in comparison.cells()[1:]}) == 1
+
+    def knowing(test, lags):
+        return test.select("row_id", responder_6=labels.gather(test["row_id"]))
+
+    labels = pl.read_parquet(train_path)["responder_6"]
+    assert "luck" not in str(tickgate.compare(*runs, tickgate.run(knowing, train_path)))

@@ -1,3 +1,5 @@
+import base64
+import datetime
 import re
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import pytest
 
 import tickgate
 from support import cli, linear, linear_score, r2_by_hand, write_predictor
+from tickgate.results.baselines import Baselines
 from tickgate.results.tables import gamma_fit
 
 
@@ -37,7 +40,7 @@ def test_a_report_is_one_file_that_asks_for_nothing(train_path):
     assert f"{run.score:.6g}" in page
     assert "95% interval" in page
     assert "95% interval" in run._repr_html_()
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 9
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 11
 
 
 @pytest.mark.parametrize("step", [0, 5])
@@ -67,3 +70,65 @@ def test_a_folder_that_is_no_run_or_a_later_one_is_refused(train_path):
     record = tickgate.run(linear, train_path, out="run").folder / "run.json"
     record.write_text(record.read_text().replace('"format_version": 2', '"format_version": 3'))
     assert "later tickgate" in cli("report", "run").stderr
+
+
+def test_a_report_replaces_nothing_but_a_page(train_path):
+    run = tickgate.run(linear, train_path, out="run")
+    before = Path("run/submission.parquet").read_bytes()
+    done = cli("report", "run", "--out", "run/submission.parquet")
+    assert (done.returncode, "--out" in done.stderr) == (2, True)
+    assert Path("run/submission.parquet").read_bytes() == before
+    for out in (train_path, "run/metric.json", "."):
+        with pytest.raises(tickgate.UsageError, match="not a place"):
+            tickgate.report(run, out)
+
+
+def chart_texts(page):
+    return "".join(base64.b64decode(svg).decode() for svg in re.findall(r"base64,([^\"]+)", page))
+
+
+def test_daily_data_is_reported_under_its_own_dates():
+    days = [datetime.date(2024, 1, 1) + datetime.timedelta(day) for day in range(90)]
+    x, noise = np.random.default_rng(0).normal(size=(2, 90))
+    rows = pl.DataFrame({"day": days, "x": x, "y": [None, *(x + noise)[1:]]})
+    task = tickgate.Task(date="day", features=("x",), target="y", delay=2)
+    run = tickgate.run(lambda test, lags: test.select("row_id", y="x"), rows, task=task)
+    assert re.search(r"at day 2024-\d\d-\d\d\n", str(run))
+    assert "1 prediction unscored for want of a label" in str(run)
+    page = tickgate.report(run).read_text()
+    assert "in blocks of" in page
+    assert ">Feb<" in chart_texts(page)
+    assert "By symbol" not in page
+    assert "By time" not in page
+    top = rows[1:].top_k(run.deciles["rows"][-1], by="x")
+    assert run.deciles["target"][-1] == pytest.approx(top["y"].mean())
+
+
+def test_a_position_is_judged_against_buy_and_hold():
+    data = tickgate.synth("data", task="hull", days=80)
+    hold, run = tickgate.run("constant:1", data), tickgate.run(lambda test: 1.0 + test["D1"][0], data)
+    assert (run.lead.reference_score, run.lead.difference) == pytest.approx(
+        (hold.score, run.score - hold.score)
+    )
+    assert hold.lead.interval == (0, 0)
+    assert run.lead.interval[0] < run.lead.difference < run.lead.interval[1]
+    assert "buy and hold scores" in str(run)
+    assert "buy and hold" in chart_texts(tickgate.report(run).read_text())
+    assert tickgate.calibrate(run).correction.parameters["towards"] == 1
+
+
+def test_a_ranking_has_no_constant_to_beat():
+    run = tickgate.run("noise", tickgate.synth("data", task="mitsui", days=8))
+    page = tickgate.report(run).read_text()
+    assert "Rank IC by day" in page
+    assert "constant" not in page
+    assert run.baselines["baseline"].to_list() == ["random"]
+
+
+def test_the_curve_of_constants_is_right_on_many_rows():
+    y, w = np.random.default_rng(0).gamma(2, size=(2, 50_000))
+    rows = pl.DataFrame({"target": y - 2, "prediction": 0.0, "weight": w})
+    curve = Baselines(rows, tickgate.metrics.r2, tickgate.JANE_STREET).close_up(0.009)
+    constant, score = curve.row(0)
+    assert -0.04 < score < -0.005
+    assert score == pytest.approx(r2_by_hand(y - 2, np.full(len(y), constant), w), rel=1e-3)

@@ -139,7 +139,7 @@ def _failure(run: Run) -> list[str]:
 
 
 def _rows(run: Run) -> pl.DataFrame:
-    rows = long_rows(run.solution, run.submission, run.task).select("id", *KEYS, "scored", "prediction")
+    rows = long_rows(run.solution, run.submission, run.task)
     ends = [fold.record.days[-1].date for fold in run.folds if fold.record.days]
     fold = sum((pl.col("date") > end for end in ends), pl.lit(0))
     return rows.with_columns(fold=fold)
@@ -169,7 +169,8 @@ def _matched(
             theirs = theirs.with_columns(pl.col(key).cast(common))
             ours = ours.with_columns(pl.col(key).cast(common).alias(f"{key} key"))
     left = [f"{key} key" if f"{key} key" in ours else key for key in keys]
-    theirs = theirs.select(*keys, other="prediction", found=True)
+    label = pl.col("target") if is_run else pl.lit(None, pl.Float64)
+    theirs = theirs.select(*keys, other="prediction", other_target=label, found=True)
     right = keys
     if "id" not in keys and (repeats or is_run):  # rows that share their keys pair up in order
         ours = ours.with_columns(place=pl.int_range(pl.len()).over(left))
@@ -202,6 +203,8 @@ def _left_out(run: Run, rows: pl.DataFrame, keys: list[str], offered: int, name:
         dates = f"dates {rows['date'][0]} to {rows['date'][-1]}"
         rest = counted(total - rows.height, "row")
         notes.append(f"Compared on {dates}. Left out: {rest} of warm-up, or on days that {name} lacks.")
+    if relabelled := ((rows["target"] - rows["other_target"]).abs() > 1e-6 * rows["target"].abs()).sum():
+        notes.append(f"The labels differ too, on {relabelled:,} rows: the runs replayed different data.")
     if "id" in keys and run.task.renumber and offered != total:
         notes.append(f"A run counts {run.task.id} from 0. If {name} counts otherwise, give it the dates too.")
     return notes

@@ -34,7 +34,7 @@ def offline_rows(
         if keys.width < len(needed) - (is_wide and not _is_long(frame, task)):
             keys = pl.DataFrame()
     if name := next((name for name in (task.id, "id") if name in frame), None):
-        keys = keys.hstack([_typed(frame[name], rows["id"].dtype, source).alias("id")])
+        keys = pl.DataFrame([*keys, _typed(frame[name], rows["id"].dtype, source).alias("id")])
     if not keys.width:
         raise DataError(
             f"{source} needs the column {task.id}, or {listed(task.keys)}, to be matched with the run. "

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from tickgate import wording
 from tickgate.results import charts, pages
-from tickgate.results.baselines import Baselines
 from tickgate.results.drawing import Chart
 from tickgate.results.run import Run
 from tickgate_core.errors import UndefinedMetricError, UsageError
@@ -86,5 +85,5 @@ def _to_beat(run: Run) -> list[str]:
 def _against_constants(run: Run) -> list[Chart]:
     if is_own(run.metric) or run.metric.across_symbols:
         return []
-    curve = None if run.score is None else Baselines(run.scored, run.metric, run.task).close_up(run.score)
+    curve = run.close_up
     return [charts.baselines(run), *([] if curve is None else [charts.close_up(run, curve)])]

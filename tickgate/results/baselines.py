@@ -25,9 +25,9 @@ class Lead:
     interval: tuple[float, float] | None
 
     def __str__(self) -> str:
-        lead = f"this run {wording.number(self.difference, signed=True)} against it"
-        doubt = f"; {wording.doubt(self.interval)}" if self.interval else ""
-        return f"{self.over} scores {wording.number(self.reference_score)}, and {lead}{doubt}"
+        lead = f"this run's lead is {self.difference:+.3g}"
+        doubt = f" ({wording.doubt(self.interval)})" if self.interval else ""
+        return f"{self.over} scores {wording.number(self.reference_score)}; {lead}{doubt}"
 
 
 class Baselines:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from tickgate.results.comparison import Comparison
 from tickgate.results.drawing import ACCENT, ALARM, GREY, INK, PALE, Chart, along, drawing
@@ -67,7 +67,7 @@ def by_time(run: Run) -> Chart:
         mean=pl.col("score").fill_null(strategy="mean").rolling_mean(window, center=True)
     )
     times = times.gather_every(math.ceil(times.height / _MOST_POINTS))
-    with drawing(chart, run.task.time or run.task.date, run.metric.title) as axes:
+    with drawing(chart, run.task.time or "time of day", run.metric.title) as axes:
         x, marker = along(axes, times["time"]), "o" if window == 1 else ""
         axes.plot(x, times["score"].to_numpy(), color=PALE, linewidth=0.8, marker=marker, label="each step")
         if window > 1:
@@ -109,6 +109,7 @@ def distribution(run: Run, column: str) -> Chart:
     edges = np.r_[bins["low"], bins["high"][-1]]
     density = bins["rows"].to_numpy() / bins["rows"].sum() / np.diff(edges)
     with drawing(chart, "", "density", width=4.0) as axes:
+        axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.stairs(density, edges, fill=True, color=PALE)
         if column == "weight" and (fit := gamma_fit(run.scored)):
             shape, shift, scale = fit
@@ -124,10 +125,11 @@ def distribution(run: Run, column: str) -> Chart:
 def latency(run: Run) -> Chart:
     chart, days = Chart("Latency", "The run's first batch is exempt from the limit."), run.resources
     kinds = [("median", INK), ("slowest", PALE), ("first", ACCENT)]
+    is_daily = (days["batches"] == 1).all()
     with drawing(chart, run.task.date, "seconds a batch") as axes:
         x = along(axes, days["date"])
-        for name, colour in kinds if (days["batches"] > 1).any() else kinds[:1]:
-            label = name if (days["batches"] > 1).any() else "each day"
+        for name, colour in kinds[:1] if is_daily else kinds:
+            label = "each day" if is_daily else name
             axes.plot(x, days[f"{name}_seconds"], _marked(x), color=colour, label=label)
         if limit := run.task.limits.timeout:
             axes.axhline(limit, color=ALARM, linestyle="--", label="limit")
@@ -199,7 +201,7 @@ def _line(axes: Any, x: Array, values: Array, **style: Any) -> None:
 
 
 def _dots(axes: Any, x: Array, values: Array, label: str) -> None:
-    size = 5 if len(x) <= 200 else 2
+    size = 5 if len(x) <= 200 else 3
     axes.plot(x, values, "o", color=PALE, markersize=size, markeredgewidth=0, label=label)
 
 

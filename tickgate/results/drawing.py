@@ -17,7 +17,7 @@ from tickgate_core.errors import printable
 from tickgate_core.metrics.formulas import Array
 
 INK, PALE, ACCENT, ALARM, GREY = "#1f5fa8", "#a9c4e4", "#d9822b", "#b3261e", "#777777"
-_FEW_DAYS = np.timedelta64(7, "D")
+_FEW_DAYS = np.timedelta64(14, "D")
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tickgate",
@@ -45,7 +45,7 @@ def drawing(chart: Chart, x_label: str, y_label: str, width: float = 6.0) -> Ite
         figure = Figure(figsize=(width, 3.1))
         # Fixed margins, because an automatic layout draws everything twice.
         axes = figure.add_axes(
-            (0.85 / width, 0.16, 1 - 1.0 / width, 0.74), xlabel=printable(x_label), ylabel=printable(y_label)
+            (1.0 / width, 0.16, 1 - 1.2 / width, 0.74), xlabel=printable(x_label), ylabel=printable(y_label)
         )
         yield axes
         if axes.get_legend_handles_labels()[0] and not axes.get_legend():
@@ -66,15 +66,12 @@ def along(axes: Any, keys: pl.Series) -> Array:
         axis.set_major_formatter(dates.DateFormatter("%H:%M" if _spans_minutes(keys) else "%H:%M:%S"))
         return np.asarray(np.datetime64("2000-01-01", "ns") + keys.cast(pl.Int64).to_numpy())
     values = keys.to_numpy()
-    if keys.dtype.is_temporal():
-        is_short = keys.dtype == pl.Date and np.ptp(values) < _FEW_DAYS
-        locator = dates.DayLocator() if is_short else dates.AutoDateLocator(minticks=3, maxticks=8)
+    if keys.dtype == pl.Date and np.ptp(values) > _FEW_DAYS:
+        locator = dates.AutoDateLocator(minticks=3, maxticks=8)
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
-        if len(values) == 1:
-            axes.set_xlim(values[0] - np.timedelta64(1, "D"), values[0] + np.timedelta64(1, "D"))
     elif not keys.dtype.is_numeric() or _are_compact_dates(keys):
-        places = np.unique(np.linspace(0, len(keys) - 1, 5).round().astype(int))
+        places = np.unique(np.linspace(0, len(keys) - 1, 4).round().astype(int))
         axes.set_xticks(places, [printable(str(key))[:12] for key in keys.gather(places)])
         return np.arange(len(keys))
     else:

@@ -126,9 +126,12 @@ class Run:
     @cached_property
     def baselines(self) -> pl.DataFrame:
         """The score of each constant, of the best one, and of random predictions, as the metric allows."""
-        if is_own(self.metric):
-            raise UndefinedMetricError(f"Baselines would need the code of {self.metric.title}. Use compare.")
-        return Baselines(self.scored, self.metric, self.task).table()
+        return self._baselines.table()
+
+    @cached_property
+    def close_up(self) -> pl.DataFrame | None:
+        """The scores of constants near the best one, where `baselines` is too coarse to show the gap."""
+        return None if self.score is None else self._baselines.close_up(self.score)
 
     @cached_property
     def resources(self) -> pl.DataFrame:
@@ -181,6 +184,12 @@ class Run:
     @cached_property
     def _kept(self) -> Kept:
         return Kept.read(self._files.path)
+
+    @cached_property
+    def _baselines(self) -> Baselines:
+        if is_own(self.metric):
+            raise UndefinedMetricError(f"Baselines would need the code of {self.metric.title}. Use compare.")
+        return Baselines(self.scored, self.metric, self.task)
 
     def _by(self, key: str) -> pl.DataFrame:
         return tables.score_by(key, self.scored, self.breakdown.by(key))

@@ -29,10 +29,6 @@ def weighted_mean(weight: float, total: float) -> float:
     return total / weight
 
 
-def r2_parts(y: Array, p: Array, w: Array) -> tuple[Array, Array]:
-    return w * (y - p) ** 2, w * y**2
-
-
 def nonzero(y: Array) -> Array:
     require(y.all(), f"a percentage error is undefined: {(y == 0).sum():,} labels are 0.")
     return y

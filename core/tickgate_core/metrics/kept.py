@@ -92,7 +92,7 @@ def work_out(metric: Metric, scored: pl.DataFrame, overlap: int) -> Kept:
     perfect, probe = (of(labels.with_columns(prediction=values)) for values in (labels["target"], shuffled))
     higher = metric.higher_is_better
     if higher is None:
-        higher = perfect is None or probe is None or perfect >= probe
+        higher = perfect is None or probe is None or perfect > probe or math.isclose(perfect, probe)
     return Kept(metric.title, higher, score, probe, checksum(scored), overlap, by, cumulative, without)
 
 

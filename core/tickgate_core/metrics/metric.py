@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -36,8 +36,16 @@ class Columns(NamedTuple):
 
 @dataclass(frozen=True)
 class Baseline:
+    """The best constant prediction and its score."""
+
     constant: Any  # a number, a class, or one probability for each class
     score: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        return f"the constant {self.constant} scores {self.score:.6g}"
 
 
 class Reference(NamedTuple):
@@ -115,7 +123,13 @@ class Metric:
         return self.of_columns(self.columns(scored))
 
     def baseline(self, labels: ArrayLike, weights: ArrayLike | None = None, columns: int = 0) -> Baseline:
-        """The best constant and its score. `columns` is the number of classes, if each has a column."""
+        """The best constant and its score.
+
+        Args:
+            labels: The true values.
+            weights: One for each label. Left out, all count alike.
+            columns: The number of classes, if each has a column of probabilities.
+        """
         if not self.best_constant:
             raise UndefinedMetricError(f"{self.title} has no best constant.")
         y, w = self._labels_and_weights(labels, weights)
