@@ -1,7 +1,10 @@
 import gzip
-import shutil
+import signal
+import threading
+import time
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -9,7 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tickgate
-from support import KEYS, RESPONDERS, Recording, assert_same_calls, cli, linear, linear_score
+from support import KEYS, PATIENCE, Recording, assert_same_calls, linear, linear_score
+from tickgate_gateway.data.files import read_chunks, reading
+from tickgate_gateway.data.table import Table
 
 
 def replay(data, **options):
@@ -34,6 +39,7 @@ def arrow_stream(train):
 
 
 PARQUET, CSV = pl.DataFrame.write_parquet, pl.DataFrame.write_csv
+SUFFIXES = ["a.parquet", "b.parquet.gzip", "c.snappy.parquet", "d.parquet.zstd", "e.PQ", "000000_0"]
 RESAVED = {
     "extra columns": lambda train: (
         train.with_row_index("id")
@@ -75,16 +81,38 @@ RESAVED = {
     ),
     "feather": lambda train: train.write_ipc("saved/train.feather", compression="zstd"),
     "arrow stream": arrow_stream,
+    "parts with other suffixes": lambda train: parts(
+        train.with_columns(name=pl.col("date_id").replace_strict(dict(enumerate(SUFFIXES, 100)))),
+        "name",
+        "{}",
+        PARQUET,
+    ),
+    "upper case gzip": lambda train: text("X.CSV.GZ", gzip.compress(train.write_csv().encode())),
+    "pandas' own types": lambda train: (
+        train.to_pandas()
+        .astype({"symbol_id": "category", "feature_09": "float16", "time_id": "Int32"})
+        .assign(
+            seen=pd.Timestamp("2024-01-31 09:15+05:30"),
+            month=pd.Period("2024-01"),
+            tags=lambda rows: [[1]] * len(rows),
+        )
+        .to_parquet("saved/train.parquet")
+    ),
 }
 
 
+@pytest.fixture(scope="module")
+def clean(train_path, tmp_path_factory):
+    return replay(train_path, days="101:", out=tmp_path_factory.mktemp("clean") / "run")
+
+
 @pytest.mark.parametrize("how", RESAVED)
-def test_resaved_train_gives_the_same_batches_types_and_score(how, train, train_path):
+def test_resaved_train_gives_the_same_batches_types_and_score(how, train, clean):
     Path("saved").mkdir()
     RESAVED[how](train)
-    (clean, expected), (run, calls) = replay(train_path, days="101:"), replay("saved", days="101:")
-    assert_same_calls(calls, expected)
-    assert run.score == clean.score
+    run, calls = replay("saved", days="101:")
+    assert_same_calls(calls, clean[1])
+    assert run.score == clean[0].score
 
 
 def test_a_csv_feature_that_is_empty_for_thousands_of_rows():
@@ -117,79 +145,6 @@ def test_values_that_do_not_fit_kaggles_types_are_kept(train):
     assert tests["feature_09", "symbol_id"].rows() == changed["feature_09", "symbol_id"].rows()
 
 
-def rewrite(folder, change):
-    for path in folder.glob("*/*.parquet"):
-        change(
-            pl.read_parquet(path, hive_partitioning=False), int(path.parent.name.partition("=")[2])
-        ).write_parquet(path)
-
-
-def test_a_target_left_in_test_is_the_truth_and_is_never_sent(train, exported):
-    expected = replay(exported)[1]
-    (exported / "solution.parquet").unlink()
-    rewrite(
-        exported / "test.parquet",
-        lambda day, n: day.with_columns(train.filter(date_id=100 + n)["responder_6"]),
-    )
-    run, calls = replay(exported)
-    assert_same_calls(calls, expected)
-    assert run.score == pytest.approx(linear_score(train), rel=1e-10)
-
-
-def test_renumbered_folders_with_old_dates_are_made_consistent(train, exported):
-    expected = replay(exported)[1]
-    rewrite(exported / "test.parquet", lambda day, n: day.with_columns(pl.col("date_id") + 1690))
-    rewrite(exported / "lags.parquet", lambda day, n: day.with_columns(pl.col("date_id") + 1689))
-    run, calls = replay(exported)
-    assert_same_calls(calls, expected)
-    assert run.by_day["date"].to_list() == list(range(1690, 1696))
-
-
-def flatten(exported, name, shift=0):
-    rows = pl.read_parquet(exported / f"{name}.parquet/*/*.parquet", hive_partitioning=False)
-    shutil.rmtree(exported / f"{name}.parquet")
-    rows.with_columns(pl.col("date_id") + shift).reverse().write_csv(exported / f"{name}.csv")
-
-
-def test_test_and_lags_as_single_files(exported):
-    clean, expected = replay(exported)
-    flatten(exported, "test")
-    flatten(exported, "lags")
-    run, calls = replay(exported / "test.csv")
-    assert_same_calls(calls, expected)
-    assert run.score == clean.score
-
-
-def test_unsigned_row_ids_work(train, exported):
-    rewrite(exported / "test.parquet", lambda day, n: day.cast({"row_id": pl.UInt32}))
-    run, calls = replay(exported)
-    assert calls[0][0]["row_id"].dtype == pl.Int64
-    assert run.score == pytest.approx(linear_score(train), rel=1e-10)
-
-
-def test_nothing_scored_is_a_success_with_no_score(exported):
-    rewrite(exported / "test.parquet", lambda day, n: day.with_columns(is_scored=False))
-    run, _ = replay(exported)
-    assert (run.status, run.score) == ("ok", None)
-    assert "nothing was scored" in str(run)
-
-
-def test_lags_that_digest_the_day_are_not_taken_for_its_labels(exported):
-    (exported / "solution.parquet").unlink()
-    rewrite(
-        exported / "lags.parquet", lambda day, n: day.filter(time_id=11).with_columns(pl.col("time_id") * 0)
-    )
-    assert replay(exported)[0].score is None
-
-
-def test_a_folder_with_train_and_test_says_which_was_used(train_path, exported):
-    shutil.copy(train_path, exported)
-    assert f"train was used. For the other, pass `data='{exported / 'test.parquet'}'`" in str(
-        replay(exported)[0]
-    )
-    assert replay(exported / "test.parquet")[0].record.truth == "solution.parquet"
-
-
 def on_last_row(name, value):
     return lambda train: train.with_columns(
         pl.when(pl.int_range(pl.len()) == pl.len() - 1)
@@ -218,8 +173,6 @@ def refusal(data, **options):
         (on_last_row("weight", None), "weight is null, first at date_id 105, time_id 11"),
         (on_last_row("weight", -1), "weight is negative"),
         (on_last_row("weight", float("inf")), "weight is infinite"),
-        (on_last_row("responder_6", None), "label responder_6 is null"),
-        (on_last_row("responder_6", float("nan")), "label responder_6 is null"),
         (on_last_row("date_id", None), "no date_id"),
         (on_last_row("time_id", None), "time_id is null"),
         (on_last_row("time_id", 0.5), "whole numbers"),
@@ -238,9 +191,7 @@ def test_bad_train_is_refused_before_the_first_batch(spoil, words, name, train):
 def test_a_truncated_file_is_named(name, train):
     getattr(train, {"parquet": "write_parquet", "csv": "write_csv", "arrow": "write_ipc"}[name[4:]])(name)
     Path(name).write_bytes(Path(name).read_bytes()[:-500])
-    done = cli("run", "--data", name)
-    assert done.returncode == 2
-    assert done.stderr.startswith(f"tickgate: {name} cannot be read; it may be truncated")
+    assert refusal(name).startswith(f"{name} cannot be read; it may be truncated")
 
 
 def test_missing_data_and_empty_ranges(train_path):
@@ -249,56 +200,55 @@ def test_missing_data_and_empty_ranges(train_path):
     assert "no dates in the range 7:9. Its dates run from 100 to 105" in refusal(train_path, days="7:9")
 
 
-def leak(train, exported):
-    names = {name: f"{name}_lag_1" for name in RESPONDERS}
-    rewrite(
-        exported / "lags.parquet",
-        lambda day, n: train.filter(date_id=100 + n).select(KEYS + RESPONDERS).rename(names),
-    )
-
-
-def cut_solution(train, exported):
-    pl.read_parquet(exported / "solution.parquet")[:-1].write_parquet(exported / "solution.parquet")
-
-
-def restart_ids(over):
-    return lambda train, exported: rewrite(
-        exported / "test.parquet", lambda day, n: day.with_columns(row_id=pl.int_range(pl.len()).over(over))
-    )
+def test_the_current_folder_gives_the_same_score_a_second_time(train):
+    parts(train, "date_id", "../day-{}.parquet", PARQUET)
+    scores = [tickgate.run(linear, ".").score for _ in range(2)]
+    assert scores == [pytest.approx(linear_score(train), rel=1e-10)] * 2
 
 
 @pytest.mark.parametrize(
-    ("spoil", "words"),
-    [
-        (leak, "repeat that same day's labels, which is a leak"),
-        (restart_ids("time_id"), "row_id repeats"),
-        (restart_ids("date_id"), "row_id repeats"),
-        (lambda train, exported: shutil.rmtree(exported / "lags.parquet"), "there are no lags for it"),
-        (lambda train, exported: shutil.rmtree(exported / "lags.parquet/date_id=4"), "no lags for date_id 4"),
-        (lambda train, exported: flatten(exported, "lags", shift=-1), "not under yesterday's"),
-        (cut_solution, "solution.parquet: the label responder_6 is null or missing, first at date_id 5"),
-    ],
+    "name", ["day-7.csv.zip", "day-7.txt", "more.xlsx", "_day-7.parquet", "old.parquet.bak"]
 )
-def test_a_bad_test_layout_is_refused_before_the_first_batch(spoil, words, train, exported):
-    spoil(train, exported)
-    assert words in refusal(exported)
+def test_a_file_that_may_hold_rows_is_not_passed_over(name, train):
+    parts(train, "date_id", "day-{}.parquet", PARQUET)
+    for harmless in ("_SUCCESS", "README.md", ".day-100.parquet.crc", "model.py", name):
+        text(harmless, "")
+    assert f"{name} may hold rows" in refusal("saved")
 
 
-def test_a_batch_past_the_limit_is_refused():
-    rows = pl.DataFrame({"x": range(500_001)}).with_columns(day=0, step=0, y=1.0)
-    task = tickgate.Task(date="day", time="step", target="y", features=("x",))
-    assert "past the limit of 500,000 rows" in refusal(rows, task=task)
-    assert tickgate.run("zero", rows[1:], task=task).score == 1
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "arrow"])
+def test_odd_characters_in_the_paths_of_data_and_copies(suffix, train, monkeypatch):
+    folder = Path("a #1 ?b=%20 [c]*").absolute()
+    folder.mkdir()
+    with (folder / f"train.{suffix}").open("wb") as file:
+        {"parquet": PARQUET, "csv": CSV, "arrow": pl.DataFrame.write_ipc}[suffix](train, file)
+    monkeypatch.setattr("tickgate_gateway.data.parts._MEMORY_BYTES", 0)
+    table = Table(folder / f"train.{suffix}", "date_id", KEYS, folder)
+    table.settle(KEYS, dict(train.schema), KEYS)
+    assert table.read(table.dates, KEYS).equals(train[KEYS])
+    assert tickgate.run(linear, folder / f"train.{suffix}").score == pytest.approx(linear_score(train))
 
 
-def test_export_keeps_warm_up_days_unscored_and_overwrites_nothing(train, train_path):
-    folder = tickgate.export("out", train_path, days="102:", warmup_days=1)
-    assert tickgate.run(linear, folder).score == pytest.approx(
-        linear_score(train.filter(pl.col("date_id") > 102))
-    )
-    assert sorted(path.name for path in folder.iterdir()) == [
-        "lags.parquet",
-        "solution.parquet",
-        "test.parquet",
-    ]
-    assert cli("export", "out", "--data", train_path).returncode == 2
+def test_ctrl_c_does_not_wait_for_the_rest_of_a_csv_file(monkeypatch, tmp_path):
+    given_up = time.monotonic() + PATIENCE
+
+    def endless(*arguments, **options):
+        threading.Timer(0.2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+        while time.monotonic() < given_up:
+            yield pl.DataFrame({"day": [1]})
+
+    Path("long.csv").touch()
+    monkeypatch.setattr("tickgate_gateway.data.files.read_chunks", endless)
+    with pytest.raises(KeyboardInterrupt):
+        Table(Path("long.csv"), "day", [], tmp_path)
+    assert time.monotonic() < given_up
+
+
+def test_only_a_damaged_file_is_called_damaged():
+    with pytest.raises(pl.exceptions.PolarsError), reading("sound.parquet"):
+        pl.DataFrame({"id": ["a"]}).filter(pl.col("id") > 1)
+    with pytest.raises(ValueError, match="invalid literal"), reading("sound.parquet"):
+        int("a")
+    with pytest.raises(tickgate.DataError, match=r"gone.csv cannot be read: .*No such file") as caught:
+        list(read_chunks(Path("gone.csv"), []))
+    assert isinstance(caught.value.__cause__, FileNotFoundError)

@@ -129,6 +129,12 @@ def test_classes_stay_as_written_unless_they_are_plainly_numbers(labels, predict
             accuracy(labels, predictions)
 
 
+def test_classes_that_look_alike_are_pointed_out():
+    frames = (pl.DataFrame({"id": [1, 2], "y": ["cat", last]}) for last in ("Dog", "dog"))
+    result = tickgate.score(*frames, metric="accuracy")
+    assert (result.score, result.notes) == (0.5, ["y has both 'Dog' and 'dog', which count as different."])
+
+
 def test_ids_match_across_formats():
     frame = pl.DataFrame({"id": [7, 8], "y": [1.0, 3.0]})
     assert tickgate.score(write("a.csv", "id,y\n008,1\n7.0,1\n"), frame, metric="mae").score == 1

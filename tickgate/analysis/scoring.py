@@ -22,7 +22,7 @@ from tickgate_core.metrics.rows import scored_rows
 from tickgate_core.paths import PathArgument
 from tickgate_core.record import RECORD, Record
 from tickgate_core.task import Calling, Task
-from tickgate_gateway.data.columns import as_dates, as_numbers, as_type, polars_types
+from tickgate_gateway.data.columns import as_dates, as_numbers, as_type, lookalikes, polars_types
 
 
 @dataclass(frozen=True)
@@ -157,6 +157,12 @@ def _score(
         guess.put(
             *(one.cast(pl.String) if is_text else sheets.inferred(one, guess.name) for one in predicted)
         )
+    if is_text:
+        classes = [
+            truth.rows[target],
+            *(guess.rows.select(columns.predictions) if _is_class(measure) else ()),
+        ]
+        notes = notes + lookalikes(pl.concat(classes))
     clipped, scored = 0, None
     if len(columns.predictions) > len(columns.targets):
         y, p = sheets.class_columns(truth.rows[target], guess, columns.predictions)

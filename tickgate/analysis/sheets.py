@@ -168,7 +168,8 @@ def read_costs(path: Path) -> Metric:
     has_row_names = sheet.rows.width == sheet.rows.height + 1
     names = list(sheet.columns)
     if has_row_names:  # Parquet from pandas has its index last
-        key = next((name for name in names if name.startswith("__")), names[0])
+        worded = [column.name for column in sheet.rows if column.dtype == pl.String]
+        key = [*(name for name in names if name.startswith("__")), *worded[: len(worded) == 1], *names][0]
         names.remove(key)
         sheet.load(sheet.columns, text=[key])
     if len(names) != sheet.rows.height or UNNAMED in names:

@@ -1,5 +1,6 @@
 """Decides which type each column is replayed in."""
 
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,9 @@ from tickgate_gateway.data.csv_cells import MISSING
 from tickgate_gateway.data.date_columns import parse_dates, time_of_day
 from tickgate_gateway.data.files import reading
 from tickgate_gateway.data.parts import Part
+
+# With a sign, a currency, brackets, spaced thousands or a unit; but no date, time or code such as 10Y.
+_LIKE_A_NUMBER = r"^[^\w]{0,3}\d[\d\s',]*(\.\d{3})*([.,]\d*)?([eE][-+]?\d+)?(\s?[^\w\s]{1,2}|\s\pL{1,3})?$"
 
 
 def require_columns(present: Collection[str], needed: Sequence[str], source: object) -> None:
@@ -109,6 +113,31 @@ def common_type(name: str, found: Collection[Any], source: object) -> Any:
             return pl.concat(empty, how="vertical_relaxed")[name].dtype
     mixed = " and ".join(sorted(map(str, kinds)))
     raise DataError(f"{source} and the files beside it hold {name} in types that do not mix: {mixed}.")
+
+
+def require_words(name: str, parts: Sequence[Part]) -> None:
+    """A CSV column of numbers that is text only for some odd cells must not pass for a column of words."""
+    if not parts:
+        return
+    heads = (part.frame.lazy().select(pl.col(name).cast(pl.String)).drop_nulls().head(1000) for part in parts)
+    cells = pl.concat(heads).collect()[name]
+    if 2 * (cells := cells.filter(~cells.is_in(MISSING))).str.contains(_LIKE_A_NUMBER).sum() > len(cells):
+        try:
+            for part in parts:
+                as_numbers(_distinct(name, part), part.source)
+        except DataError as error:
+            fix = f'If it is text, say so in the task\'s types: {name} = "String".'
+            raise DataError(f"{error.message} {fix}") from error
+
+
+def lookalikes(names: pl.Series) -> list[str]:
+    """A note, if two symbols or classes differ only as a slip in typing would make them."""
+    seen: dict[str, str] = {}
+    for name in names.unique().drop_nulls().sort() if names.dtype == pl.String else ():
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if seen.setdefault(plain, name) != name:
+            return [f"{names.name} has both {seen[plain]!a} and {name!a}, which count as different."]
+    return []
 
 
 def _distinct(name: str, part: Part) -> pl.Series:

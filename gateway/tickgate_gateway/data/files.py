@@ -21,6 +21,9 @@ _FORMATS = {
     "csv": re.compile(r".*\.(csv|tsv)(\.(gz|gzip|bz2|zst))?", re.IGNORECASE),
 }
 _OTHER_TABLES = re.compile(r".*\.((csv|tsv|parquet)\b.*|xls[xmb]?|ods|orc|avro|jsonl|ndjson)", re.IGNORECASE)
+_MAYBE_ROWS = re.compile(
+    r"[^_].*\.(txt|tab|dat|json|zip|7z|tar|gz|xz|pkl|pickle|h5|hdf5?|np[yz])", re.IGNORECASE
+)
 _NAMED_AS = "named as Parquet (.parquet), CSV (.csv, .tsv) or Arrow (.arrow)"
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
@@ -40,7 +43,7 @@ def list_files(path: Path) -> list[Path]:
 
 def data_files(path: Path) -> list[Path]:
     """The files that make up the table at `path`. Run folders are no part of it, and no rows are left out."""
-    found = {file: _is_data(file) for file in _walk(path, lambda folder: not (folder / RECORD).exists())}
+    found = {file: _is_data(file) for file in _walk(path, _is_not_ours)}
     kept = [file for file, is_data in found.items() if is_data or file == path]
     if not kept:
         raise DataError(f"{path} holds no Parquet, CSV or Arrow files.")
@@ -51,6 +54,17 @@ def data_files(path: Path) -> list[Path]:
         if _OTHER_TABLES.fullmatch(file.name) or (_series(file) in series and file.suffix != ".json"):
             raise DataError(f"{file} may hold rows, but is not {_NAMED_AS}. Convert it, or move it away.")
     return kept
+
+
+def unread_files(path: Path) -> list[Path]:
+    """Other files in a folder of data that might hold rows, but more likely do not."""
+    return [
+        file for file in _walk(path, _is_not_ours) if _MAYBE_ROWS.fullmatch(file.name) and not format_of(file)
+    ]
+
+
+def _is_not_ours(folder: Path) -> bool:
+    return not any((folder / name).exists() for name in (RECORD, "backtest.json"))
 
 
 def _walk(path: Path, enters: Callable[[Path], bool]) -> Iterator[Path]:
@@ -106,8 +120,10 @@ def reading(path: object) -> Iterator[None]:
         yield
     except (OSError, pa.ArrowInvalid, polars.ComputeError, polars.PanicException) as error:
         cause = str(error).strip().split("\n")[0][:300]
-        if isinstance(error, OSError) and (error.errno or "(os error" in cause):
+        if getattr(error, "errno", None) or "(os error" in cause:
             raise DataError(f"{path} cannot be read: {cause}") from error
+        if isinstance(error, polars.ComputeError) and not cause.startswith("parquet"):
+            raise
         raise DataError(f"{path} cannot be read; it may be truncated or damaged: {cause}") from error
     except pa.ArrowNotImplementedError as error:
         raise DataError(f"{path} is in a form that pyarrow cannot read: {error}") from error

@@ -19,6 +19,7 @@ from tickgate_gateway.data.columns import (
     day_of,
     is_date,
     require_columns,
+    require_words,
     settle_type,
     without_nans,
 )
@@ -54,8 +55,11 @@ class Table:
         self._date_from_folder, self._all_columns = date_from_folder, all_columns
         self._store, self._stopped = Store(scratch), threading.Event()
         self._clocks: list[pl.DataFrame] = []
+        self.notes: list[str] = []
         if isinstance(source, Path):
             opened = self._open_all(files.data_files(source))
+            if unread := files.unread_files(source):
+                self.notes.append(f"Not read, being neither Parquet, CSV nor Arrow: {listed(unread, 3)}.")
         else:
             rows = self._sorted(files.with_names(source, self._names, self.name), self.name)
             opened = [Part(self.name, rows, dict(rows.schema))]
@@ -63,6 +67,8 @@ class Table:
         # A file with no rows says nothing about types.
         self._parts = self._readable = [part for part in opened if part.days] or opened[:1]
         self._date_type = common_type(date, self.found_types(date), self._parts[0].source)
+        starts = {part.source: part.days[:1] for part in reversed(self._parts)}
+        self._parts.sort(key=lambda part: starts[part.source])  # by name, part 10 would precede part 2
         if self._clocks:
             require_one_clock(self._clocks, date, self.name)
         present = dict.fromkeys(name for part in self._parts for name in part.schema)
@@ -103,7 +109,7 @@ class Table:
     def scan(self, dates: Sequence[Any], columns: Sequence[str]) -> pl.LazyFrame:
         """The rows of a stretch of consecutive `dates`, and no way to any other row.
 
-        They are in no promised order, but those of one day keep the order that the files give them.
+        They are in date order unless files overlap, and those of one day keep the order of the files.
         """
         return _joined([piece.lazy() for piece in self._pieces(self._readable, dates, columns)])
 
@@ -133,7 +139,12 @@ class Table:
 
     def _settled(self, name: str, wanted: Any, whole: bool) -> Any:
         if name != self._date or not self._date_type.is_temporal():
-            return settle_type(name, wanted, self._parts, whole=whole)
+            settled = settle_type(name, wanted, self._parts, whole=whole)
+            if settled == pl.String and wanted is None and name not in self._text:
+                require_words(
+                    name, [part for part in self._parts if files.format_of(Path(part.source)) == "csv"]
+                )
+            return settled
         if wanted is not None and wanted.is_numeric():
             raise DataError(f"{self.name}: {name} must hold whole numbers, but holds {self.dates[0]}.")
         return self._date_type
