@@ -36,6 +36,8 @@ Wait = Callable[[Server], object]
 
 def host(launch: Launch, address: str, wait: Wait, workspace: Workspace | None = None) -> None:
     """Serve until `wait` returns. Without a workspace there is no history for `fit`."""
+    if launch.stage.submission and address.startswith("unix:"):  # it is about to change folder
+        address = f"unix:{Path(address.removeprefix('unix:')).absolute()}"
     parent = workspace.root if workspace else None
     with (
         tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder,

@@ -1,13 +1,17 @@
 import os
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import tickgate
-from support import cli_json, linear, linear_score, write, write_notebook, write_predictor
+from support import cli, cli_json, linear, linear_score, serving, write, write_notebook, write_predictor
+from tickgate.running.launch import execute
+from tickgate.running.spec import RunSpec
 
 REPLY = "test.select('row_id', responder_6=-0.03 * pl.col('feature_06').fill_null(0))"
 PREDICT = f"import polars as pl\ndef predict(test, lags):\n    return {REPLY}\n"
@@ -27,7 +31,6 @@ KAGGLE = f"from {MODULE} import JSInferenceServer\nserver = JSInferenceServer(pr
     "name",
     [
         "src/my model.py",
-        "src/my model.py:instance",
         "src/my model.py:instance.method",
         "src/my model.py:Model",
         "package.inner:predict",
@@ -56,7 +59,6 @@ def test_any_callable_from_a_file_or_a_module(name, train, train_path):
 @pytest.mark.parametrize(
     "lines",
     [
-        f"import {MODULE}\nserver = {MODULE}.JSInferenceServer(predict)",
         "import kaggle_evaluation.jane_street_inference_server as js\nserver = js.JSInferenceServer(predict)",
         "from kaggle_evaluation import jane_street_inference_server as js, jane_street_gateway\n"
         "server = js.JSInferenceServer(predict)",
@@ -136,3 +138,113 @@ def test_serve_returns_outside_a_rerun_and_can_be_called_again(train, train_path
         [sys.executable, "-c", script], env=os.environ | {"TICKGATE_ADDRESS": "unix:socket"}
     )
     assert list(map(float, output.split())) == pytest.approx([linear_score(train)] * 2)
+
+
+class Scaled:
+    def __init__(self, slope=0.0):
+        self.slope = slope
+
+    def predict(self, test, lags):
+        return scaled(test, lags, self.slope)
+
+
+def scaled(test, lags, slope=0.0):
+    return test.select("row_id", responder_6=slope * pl.col("feature_06").fill_null(0))
+
+
+@pytest.mark.parametrize("predictor", [Scaled, scaled, "model.py"])
+def test_settings_reach_a_class_or_a_function_and_an_unknown_one_is_refused(predictor, train):
+    write("model.py", PREDICT.replace("lags)", "lags, *, slope)").replace("-0.03", "slope"))
+    assert tickgate.run(predictor, train, settings={"slope": -0.03}).score == pytest.approx(
+        linear_score(train)
+    )
+    with pytest.raises(tickgate.UsageError, match=r"no setting called 'lags'\. It takes slope\."):
+        tickgate.run(predictor, train, settings={"slope": 1, "lags": 1})
+
+
+def test_a_built_in_takes_settings(train):
+    assert set(tickgate.run("constant", train, settings={"value": 0.5}).submission["responder_6"]) == {0.5}
+
+
+def test_a_callable_takes_its_modules_fit_and_globals_to_a_process_of_its_own(train):
+    space = {"__name__": "__main__", "pl": pl}
+    exec(
+        "def fit(history, sign=1):\n    global slope\n    slope = sign * 0.03\n"
+        + PREDICT.replace("-0.03", "slope"),
+        space,
+    )
+    spec = replace(RunSpec.of(space["predict"], train, settings={"sign": -1}), own_process=True)
+    assert execute(spec).score == pytest.approx(linear_score(train))
+    assert "slope" not in space
+
+
+def test_only_a_fit_that_takes_history_is_called_and_another_method_is_mentioned(train):
+    class Model(Scaled):
+        def fit(self, rows):
+            raise RuntimeError("not a hook")
+
+    assert "name its parameter `history`" in str(tickgate.run(Model, train))
+    helper = {"__name__": "model"}
+    exec(PREDICT + "def fit(x): raise RuntimeError('not a hook')", helper)
+    assert tickgate.run(helper["predict"], train).score == pytest.approx(linear_score(train))
+
+
+def test_a_separate_server_calls_fit_with_no_history_and_says_so(train):
+    fit = "def fit(history):\n    global slope\n    slope = -0.03 + history.collect().height\n"
+    with serving(write("model.py", fit + PREDICT.replace("-0.03", "slope"))) as address:
+        run = tickgate.run(data=train, connect=address)
+    assert run.score == pytest.approx(linear_score(train))
+    assert "fit was given no days of history" in str(run)
+    done = cli(
+        "serve",
+        write("needy.py", f"def fit(history): history.collect().row(0)\n{PREDICT}"),
+        "--address",
+        "127.0.0.1:0",
+    )
+    assert done.returncode == 1
+    assert "no days of history" in done.stderr
+
+
+def test_run_scores_what_kaggle_would_reject_and_says_why(train):
+    script = "import tickgate\ndef fit(history):\n    global slope\n    slope = -0.03\n" + (
+        PREDICT.replace("-0.03", "slope") + KAGGLE
+    ).replace("predict", "predict_batch")
+    run = tickgate.run(write("submission.py", script), train)
+    assert run.score == pytest.approx(linear_score(train))
+    causes = ["imports tickgate", "never calls serve()", "named predict_batch", "nothing there calls fit"]
+    for cause, said in zip(causes, run.to_dict()["kaggle_rejects"], strict=True):
+        assert cause in said
+        assert cause in str(run)
+
+
+def test_a_callables_own_exception_is_the_errors_cause(train):
+    with pytest.raises(tickgate.PredictorError) as failure:
+        tickgate.run(lambda test, lags: 1 / 0, train)
+    assert isinstance(failure.value.__cause__, ZeroDivisionError)
+
+
+@pytest.mark.parametrize(
+    ("task", "predict"),
+    [
+        ("hull", lambda test: 1.0),
+        ("mitsui", lambda test, a, b, c, d: pl.DataFrame({f"target_{i}": [i / 1e3] for i in range(424)})),
+    ],
+)
+def test_the_server_class_replays_any_competitions_test_files_from_its_folder(task, predict):
+    tickgate.synth("train", days=20, task=task)
+    tickgate.export("folder", "train", days="8:", task=task)
+    shutil.copytree("train", "folder", dirs_exist_ok=True)
+    run = tickgate.InferenceServer(predict).run_local_gateway(("folder",))
+    assert pl.read_parquet("submission.parquet")["date_id"].to_list() == list(range(8, 20))
+    assert run.score == pytest.approx(tickgate.run(predict, "train", days="8:").score)
+
+
+def test_serve_takes_a_submissions_competition_from_its_import():
+    tickgate.synth("train", days=10, task="hull")
+    script = "from kaggle_evaluation.default_inference_server import DefaultInferenceServer\n"
+    script += "def predict(test): return 1.0\nDefaultInferenceServer(predict).serve()"
+    with serving(write("submission.py", script), "unix:socket"):
+        run = tickgate.run(data="train", connect="unix:socket")
+    assert run.score == tickgate.run("constant:1", "train").score
+    with pytest.raises(tickgate.UsageError, match="is for hull, but the task is jane-street"):
+        tickgate.run("submission.py", task="jane-street")

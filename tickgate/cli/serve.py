@@ -17,7 +17,7 @@ from tickgate_protos.wire import KAGGLE_PORT
     "--address", default=f"127.0.0.1:{KAGGLE_PORT}", show_default=True, help="HOST:PORT or unix:PATH."
 )
 @click.option("--once", is_flag=True, help="Exit when tickgate's gateway has finished its run.")
-@shared.kaggle_input
+@shared.stage
 @shared.task
 @shared.settings
 def serve(predictor: str, address: str, once: bool, **options: Any) -> Any:

@@ -27,9 +27,12 @@ class Lesson:
     score: float | None = None  # only one that no earlier run had a hand in
     earlier: list[Lesson] = field(default_factory=list)  # those that the predictor came to the run with
 
+    def starts_by(self, other: Lesson) -> bool:
+        comparable = self.data == other.data and type(self.dates[0]) is type(other.dates[0])
+        return comparable and self.dates[0] <= other.dates[0]
+
     def is_before(self, other: Lesson) -> bool:
-        comparable = self.data == other.data and type(self.dates[-1]) is type(other.dates[0])
-        return comparable and self.dates[-1] < other.dates[0]
+        return self.starts_by(other) and self.dates[-1] < other.dates[0]
 
 
 _lessons: list[Lesson] = []
@@ -60,8 +63,8 @@ class Carryover:
         self._fitted = self._look()
         if self._fitted == self._before:  # as a `fit` does that trains only once
             for lesson in _lessons:
-                if lesson.by_fit.items() <= self._fitted.items() and not self._starts_no_earlier(lesson):
-                    self._inherit(lesson, _kept(lesson.by_fit, self._fitted))
+                if lesson.by_fit.items() <= self._fitted.items() and not lesson.starts_by(self._lesson):
+                    self._inherit(lesson, [place.name for place in lesson.by_fit])
 
     def accept(self, score: float | None) -> None:
         if score is None:
@@ -89,9 +92,6 @@ class Carryover:
     def _is_repeated(self, lesson: Lesson) -> bool:
         """Whether this run could give that one's score. An export has the same days under other dates."""
         return lesson.score is not None and len(lesson.dates) == len(self._lesson.dates)
-
-    def _starts_no_earlier(self, lesson: Lesson) -> bool:
-        return Lesson(lesson.data, lesson.dates[:1]).is_before(self._lesson)
 
     def _look(self) -> Prints:
         return fingerprints(*self._predictor, ignoring=self._is_one_days_lags)

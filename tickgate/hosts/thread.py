@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tickgate.hosts.local import LocalHost
 from tickgate.running.spec import RunSpec
-from tickgate_core.errors import listed
+from tickgate_core.errors import BaseTickgateError, listed
 from tickgate_core.record import Record
 from tickgate_core.workspace import Workspace
 from tickgate_gateway.host import Host
@@ -27,6 +27,7 @@ class ThreadHost(LocalHost):
 
         super().__init__(workspace)
         self._spec, self._stack = spec, stack
+        self._server: Server | None = None
         stack.callback(notices.forget)
         stack.callback(state.end, state.begin(spec.task))  # a constructor may ask for the task
         self._predict, self._fit = find_callables(spec.predictor, spec.task, spec.settings)
@@ -48,7 +49,12 @@ class ThreadHost(LocalHost):
             )
         wrap = self._stack.enter_context(observed(self.workspace, pdb=spec.pdb, profile=spec.profile))
         predictor = Predictor(self._predict, fit and followed_by(fit, self._carryover.after_fit))
-        self._stack.callback(_stop, Server(wrap(predictor), self.workspace.address, self.workspace))
+        self._server = Server(wrap(predictor), self.workspace.address, self.workspace)
+        self._stack.callback(_stop, self._server)
+
+    def explain(self, error: BaseTickgateError) -> None:
+        if self._server and self._server.handler and self._server.handler.error:
+            error.__cause__ = self._server.handler.error  # so that a debugger reaches the predictor's frames
 
     def accept_score(self, score: float | None) -> None:
         self._carryover.accept(score)

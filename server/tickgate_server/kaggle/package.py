@@ -1,7 +1,11 @@
 """The classes of the stand-in for `kaggle_evaluation`, and the source of its modules."""
 
+import os
+import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import Enum
+from importlib import import_module
 from typing import Any, ClassVar
 
 from tickgate_core.competitions import COMPETITIONS, Competition
@@ -45,6 +49,11 @@ class HostedServer:
         HostedServer.serve(self)
 
 
+class ServerTemplate(HostedServer, ABC):
+    @abstractmethod
+    def _get_gateway_for_test(self, data_paths: Any, *args: Any, **options: Any) -> Any: ...
+
+
 class HostedGateway:
     """Kaggle's gateway class. Submissions extend it for trials of their own, which a rerun leaves out."""
 
@@ -82,6 +91,15 @@ def _object_to(call: str) -> None:
         )
 
 
+def import_bare(module: str) -> None:
+    """Kaggle's package puts its own folder on the path, so its modules import by their bare names too."""
+    if PACKAGE not in sys.modules and not any(
+        os.path.normpath(entry).endswith(PACKAGE) for entry in sys.path
+    ):
+        raise ModuleNotFoundError(f"No module named {module!r}. Import {PACKAGE} first.", name=module)
+    sys.modules[module] = import_module(f"{PACKAGE}.{module}")
+
+
 def sources() -> dict[str, str]:
     """The stand-in's files, by path."""
     ours = f"import {__name__} as _ours\n"
@@ -89,7 +107,7 @@ def sources() -> dict[str, str]:
         f"{PACKAGE}/__init__.py": f"{ours}__version__ = '0.9.0'\n{_JOINING}",
         f"{PACKAGE}/core/__init__.py": "from . import base_gateway, relay, templates\n",
         f"{PACKAGE}/core/templates.py": (
-            f"{ours}Gateway, InferenceServer = _ours.HostedGateway, _ours.HostedServer\n"
+            f"{ours}Gateway, InferenceServer = _ours.HostedGateway, _ours.ServerTemplate\n"
         ),
         f"{PACKAGE}/core/base_gateway.py": (
             f"import os\nfrom {__name__} import GatewayRuntimeError, GatewayRuntimeErrorType\n"
@@ -107,8 +125,5 @@ def sources() -> dict[str, str]:
                 f"{ours}import {PACKAGE}.core, {PACKAGE}.{entry.gateway[0]}\n"
                 f"class {name}(_ours.{base}):\n    competition = _ours.COMPETITIONS[{entry.name!r}]\n"
             )
-            # Kaggle's package puts its own folder on the path, so its modules import by their bare names too.
-            files[f"{module}.py"] = (
-                f"import sys, {PACKAGE}.{module}\nsys.modules[__name__] = {PACKAGE}.{module}\n"
-            )
+            files[f"{module}.py"] = f"{ours}_ours.import_bare({module!r})\n"
     return files

@@ -33,8 +33,9 @@ def find_callables(
     inner = _unwrapped(predict)
     fits = [getattr(owner, "fit", None) for owner in (target, inner, getattr(inner, "__self__", None))]
     fit = next(filter(_takes_history, [*fits, beside or module_fit(target)]), None)
-    if not fit and any(inspect.ismethod(other) and accepts(other, 1) for other in fits):
-        notices.note("Its `fit` method was not called. To have it called, name its parameter `history`.")
+    others = [*fits, getattr(inner, "__globals__", {}).get("fit") if inspect.isfunction(inner) else None]
+    if not fit and any(inspect.isroutine(other) and accepts(other, 1) for other in others):
+        notices.note("Its `fit` was not called. To have it called, name its parameter `history`.")
 
     arguments = 1 + task.lag_frames
     for_predict = _taken(predict, settings, arguments)

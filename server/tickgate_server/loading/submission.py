@@ -86,7 +86,9 @@ class Submission:
         surroundings.imitate_kaggle(self._scratch, self._paths.lib)
         surroundings.offer_stand_in(self._scratch, hide_tickgate=hide_tickgate)
         os.chdir(self._paths.working or ".")
-        if spec.is_notebook or files.needs_ipython(cells[0]):
+        if pasted := not spec.is_notebook and files.needs_ipython(cells[0]):
+            notices.note("The script has lines that only IPython runs, so submit it as a notebook's cell.")
+        if spec.is_notebook or pasted:
             return files.run_cells(path, cells, self._paths, self._scratch, self._between_cells)
         return files.run_script(path, cells[0], self._paths, as_main=not spec.name)
 
