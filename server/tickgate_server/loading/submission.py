@@ -52,7 +52,9 @@ class Submission:
         if self._failure:
             raise self._failure
         if self._scratch.outcome.exists():  # a process that it started did the serving
-            sys.exit(int(self._scratch.outcome.read_text() or 1))
+            if status := self._scratch.outcome.read_text():
+                sys.exit(int(status))
+            raise self._failed("the process that it started died while serving.\n")
         if not self._served:
             self._serve_anyway(spec, crash)
 
@@ -117,9 +119,6 @@ class Submission:
                 HostedServer.created = HostedServer.created or [HostedServer(listener)]
             if HostedServer.created:
                 return self.serve(HostedServer.created[-1])
-        self._share_notices()
-        said = self._scratch.notices()
-        if crash is None:
             message = (
                 f"{spec.source} ended without serving. Call serve() when KAGGLE_IS_COMPETITION_RERUN is set, "
                 f"or name the function to serve: {spec.source}:NAME. "
@@ -128,8 +127,13 @@ class Submission:
         else:
             verb = "exited without serving" if isinstance(crash, SystemExit) else "failed to load"
             message = self._paths.restore(f"{spec.source} {verb}:\n{format_error(crash)}")
-        message += "\n".join(text for text, kaggle_rejects in said if not kaggle_rejects)
-        raise PredictorError(message, ErrorKind.STARTUP) from crash
+        raise self._failed(message) from crash
+
+    def _failed(self, message: str) -> PredictorError:
+        """With the notes so far, since a skipped install or a failed shell line is often the cause."""
+        self._share_notices()
+        notes = (text for text, kaggle_rejects in self._scratch.notices() if not kaggle_rejects)
+        return PredictorError(message + "\n".join(notes), ErrorKind.STARTUP)
 
     def _share_notices(self) -> None:
         for notice in notices.take():
