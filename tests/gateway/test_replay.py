@@ -1,4 +1,9 @@
+import io
 import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+from tickgate_server.kept_frames import KeptFrames
 import threading
 from pathlib import Path
 
@@ -12,6 +17,7 @@ from support import (
     KEYS,
     RESPONDERS,
     Recording,
+    assert_same_calls,
     cli_json,
     linear,
     linear_score,
@@ -77,6 +83,62 @@ def test_in_lock_step_no_later_row_is_in_the_predictors_process(train_path):
     assert tickgate.run(model, train_path, days=":101", lockstep=True).batches == 24
 
 
+def test_no_ordinary_use_of_a_batch_shows_or_alters_another(train, train_path):
+    kept = []
+
+    def predict(test, lags):
+        own, file = test.rows(), io.BytesIO()
+        test.write_ipc(file)
+        for copy in (
+            pickle.loads(pickle.dumps(test)),
+            pl.read_ipc(file.getvalue()),
+            pl.from_arrow(test.to_arrow()),
+            pl.from_pandas(test.to_pandas()),
+        ):
+            assert copy.rows() == own
+        assert len(pickle.dumps(test)) == len(pickle.dumps(pl.DataFrame(own, test.schema, orient="row")))
+        kept.append(test.clone())
+        test["feature_06"].to_numpy(writable=True)[:] = 9
+        test.to_pandas().iloc[:, 7] = np.float32(9)
+        test[0, "feature_06"] = 9
+        test.extend(kept[0])
+        return linear(kept[-1], lags)
+
+    assert tickgate.run(predict, train_path, days=100).score == pytest.approx(linear_score(train.filter(date_id=100)))
+    assert pl.concat(kept)[FEATURES].equals(train.filter(date_id=100)[FEATURES])
+
+
+def test_batches_yields_what_a_run_passes(train_path):
+    seen = Recording()
+    tickgate.run(seen, train_path, days="103:", warmup_days=1)
+    assert_same_calls(list(tickgate.batches(train_path, days="103:", warmup_days=1)), seen.calls)
+
+
+def test_kept_batches_count_for_the_memory_that_they_would_take_on_kaggle():
+    frames = KeptFrames()
+    whole, message = pl.DataFrame({"a": range(100), "b": 0}), [1600, 0]
+    kept = [whole[start : start + 10] for start in (0, 50)]
+    for number in range(2):
+        frames.watch(kept[number], 100, message)
+    assert frames.extra_bytes == 2 * (2 * 1250 + 160) - 1600
+    kept.clear()
+    assert frames.extra_bytes == 0
+
+
+def test_current_task_answers_only_with_the_task_of_its_own_run():
+    seen, task = [], tickgate.Task("day", None, "y", ("x",))
+
+    def predict(test, lags):
+        with ThreadPoolExecutor(1) as pool:
+            seen.extend([tickgate.current_task().target, pool.submit(tickgate.current_task).result().target])
+        return test.select("row_id", y="x")
+
+    tickgate.run(predict, pl.DataFrame({"day": 1, "x": 1.0, "y": 1.0}), task=task)
+    assert seen == ["y", "y"]
+    with pytest.raises(RuntimeError, match="only in a predictor"):
+        tickgate.current_task()
+
+
 def test_warm_up_days_are_replayed_but_not_scored(train, train_path):
     seen = Recording()
     run = tickgate.run(seen, train_path, warmup_days=2)
@@ -106,8 +168,9 @@ def test_replies_may_change_type_from_batch_to_batch(train, train_path):
             pl.concat([reply[:1], reply[1:]], rechunk=False),
             pd.DataFrame(reply.to_dict(as_series=False), index=range(7, 7 + len(reply))),
             reply.to_pandas().convert_dtypes(),
+            reply.cast({"responder_6": pl.Decimal(10, 2)}),
             reply.to_pandas().astype(object),
-        ][test["time_id"][0] % 8]
+        ][test["time_id"][0] % 9]
 
     assert (
         tickgate.run(predict, train_path).submission["responder_6"].to_list() == train["symbol_id"].to_list()
