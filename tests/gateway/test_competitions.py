@@ -53,7 +53,9 @@ def demo(test, *lags):
 
 def follow_the_lags(test, *lags):
     seen = {name: frame[name][0] for frame in lags if frame.height for name in frame.columns}
-    return pd.DataFrame([[(seen.get(name) or 0) + n * 1e-9 for n, name in enumerate(TARGETS)]], columns=TARGETS)
+    return pd.DataFrame(
+        [[(seen.get(name) or 0) + n * 1e-9 for n, name in enumerate(TARGETS)]], columns=TARGETS
+    )
 
 
 def recording(predict):
@@ -107,7 +109,9 @@ def test_a_hull_reply_that_kaggle_would_refuse_or_misread(reply, words, hull):
 
 
 def test_mitsui_from_train_and_from_its_export(mitsui):
-    train, labels = (pd.read_csv(mitsui / name, float_precision="round_trip") for name in ("train.csv", "train_labels.csv"))
+    train, labels = (
+        pd.read_csv(mitsui / name, float_precision="round_trip") for name in ("train.csv", "train_labels.csv")
+    )
     calls, predict = recording(follow_the_lags)
     run = tickgate.run(predict, mitsui, days="4:")
     for day, (test, *lags) in enumerate(calls, 4):
@@ -172,7 +176,12 @@ def test_a_score_past_all_that_is_plausible_is_flagged(hull):
 
 @pytest.mark.parametrize(
     ("predict", "expected"),
-    [(lambda test: 0.0, 0), (lambda test: 1.0, 0.4600186900), (lambda test: 2.0, 0.2070268447), (contrarian, 1.1294740723)],
+    [
+        (lambda test: 0.0, 0),
+        (lambda test: 1.0, 0.4600186900),
+        (lambda test: 2.0, 0.2070268447),
+        (contrarian, 1.1294740723),
+    ],
 )
 def test_known_answers_on_hulls_real_train(predict, expected):
     run = tickgate.run(predict, real("TICKGATE_HULL_DATA") / "train.csv", days="8810:8989")

@@ -24,7 +24,9 @@ def table(seed, dates, timed, symbols):
     """Rows come and go. `position` is what the oracle counts days by; the task does not name it."""
     random = np.random.default_rng(seed)
     day, slot, name = np.indices((len(DAYS), 2 if timed else 1, 3 if symbols else 1)).reshape(3, -1)
-    stamps = pl.Series([datetime.datetime.combine(DAYS[d], datetime.time(9 + s)) for d, s in zip(day, slot, strict=True)])
+    stamps = pl.Series(
+        [datetime.datetime.combine(DAYS[d], datetime.time(9 + s)) for d, s in zip(day, slot, strict=True)]
+    )
     when = {
         "numbers": stamps.dt.strftime("%Y%m%d").cast(pl.Int64),
         "dates": stamps.dt.date(),
@@ -32,7 +34,9 @@ def table(seed, dates, timed, symbols):
         "timestamps": stamps.dt.replace_time_zone("Europe/Berlin"),  # the clocks change on the way
     }[dates]
     values = dict(zip("xyz", random.normal(size=(3, len(day))), strict=True))
-    rows = pl.DataFrame({"position": day, "when": when, "slot": slot, "name": np.array([*"abc"])[name], **values})
+    rows = pl.DataFrame(
+        {"position": day, "when": when, "slot": slot, "name": np.array([*"abc"])[name], **values}
+    )
     return rows.filter(pl.Series((random.random(len(day)) < 0.8) | ((slot == 0) & (name == 0))))
 
 
@@ -58,7 +62,9 @@ class Witness:
     st.integers(0, 5),
     st.integers(0, 2),
 )
-def test_changing_what_is_not_yet_known_changes_nothing_given_so_far(seed, dates, timed, symbols, delays, first, on):
+def test_changing_what_is_not_yet_known_changes_nothing_given_so_far(
+    seed, dates, timed, symbols, delays, first, on
+):
     rows, delay, today = table(seed, dates, timed, symbols), dict(zip("yz", delays, strict=True)), first + on
     time = "slot" if timed and dates != "timestamps" else None
     task = Task("when", time, "y", ("x",), "name" if symbols else None, labels=("y", "z"), delay=delay)
@@ -81,7 +87,10 @@ def test_changing_what_is_not_yet_known_changes_nothing_given_so_far(seed, dates
     for name, days in delay.items():
         assert one.history[name].drop_nulls().equals(rows.filter(position <= first - days)[name])
         for day, (test, lags) in enumerate(mornings, first):
-            assert lags[f"{name}_lag_{days}"].drop_nulls().to_list() == rows.filter(position=day - days)[name].to_list()
+            assert (
+                lags[f"{name}_lag_{days}"].drop_nulls().to_list()
+                == rows.filter(position=day - days)[name].to_list()
+            )
             assert {str(when)[:10] for when in lags["when"]} <= {str(test["when"][0])[:10]}
     replayed = rows.filter(position >= first)
     assert run.score == pytest.approx(((replayed["x"] - replayed["y"]) ** 2).mean())
@@ -97,20 +106,26 @@ def test_an_export_of_late_labels_gives_the_same_calls_and_finds_its_truth_in_th
     assert_same_calls(one.calls, other.calls)
     Path("out/solution.parquet").unlink()
     known = rows.filter(pl.col("position") < len(DAYS) - 2)
-    assert tickgate.run(Witness(), "out", task=task).score == pytest.approx(((known["x"] - known["y"]) ** 2).mean())
+    assert tickgate.run(Witness(), "out", task=task).score == pytest.approx(
+        ((known["x"] - known["y"]) ** 2).mean()
+    )
 
 
 def forward_returns(days, symbols, horizon, seed=0):
     walk = np.random.default_rng(seed).normal(size=(days + horizon, symbols)).cumsum(axis=0)
     day, symbol = np.indices((days, symbols)).reshape(2, -1)
-    return pl.DataFrame({"day": day, "name": symbol, "x": 0.0, "y": (walk[horizon:] - walk[:-horizon]).ravel()})
+    return pl.DataFrame(
+        {"day": day, "name": symbol, "x": 0.0, "y": (walk[horizon:] - walk[:-horizon]).ravel()}
+    )
 
 
 def repeat_the_lag(test, lags):
     return test.select("row_id", y=lags[:, -1] if lags.height else pl.lit(0.0))
 
 
-@pytest.mark.parametrize(("days", "symbols", "horizon"), [(400, 1, 5), (400, 1, 2), (15, 50, 5), (60, 10, 20)])
+@pytest.mark.parametrize(
+    ("days", "symbols", "horizon"), [(400, 1, 5), (400, 1, 2), (15, 50, 5), (60, 10, 20)]
+)
 def test_labels_that_overlap_are_refused_until_the_task_states_a_delay(days, symbols, horizon):
     rows, task = forward_returns(days, symbols, horizon), Task("day", None, "y", ("x",), "name", metric="r2")
     with pytest.raises(tickgate.DataError, match=r"y correlates 0\.\d+ .* delay = 5"):

@@ -39,14 +39,20 @@ def test_pools_of_processes_work_in_fit_and_predict(way, train, train_path):
 def test_our_grpc_settings_reach_neither_the_caller_nor_the_predictor(train_path):
     env = {name: value for name, value in os.environ.items() if not name.startswith("GRPC_")}
     clean = "assert not [name for name in os.environ if name.startswith('GRPC_')]"
-    assert cli_json("run", write_predictor(clean, clean), "--data", train_path, "--days", 100, env=env)["rows"]
-    script = f"import os, tickgate, model; tickgate.run(model.predict, {str(train_path)!r}, days=100); {clean}"
+    assert cli_json("run", write_predictor(clean, clean), "--data", train_path, "--days", 100, env=env)[
+        "rows"
+    ]
+    script = (
+        f"import os, tickgate, model; tickgate.run(model.predict, {str(train_path)!r}, days=100); {clean}"
+    )
     subprocess.run([sys.executable, "-c", script], env=env, check=True, timeout=PATIENCE)
 
 
 @pytest.mark.parametrize("mode", [[], ["--lockstep"]], ids=["ahead", "lockstep"])
 def test_a_gateway_that_is_paused_past_the_limit_does_not_blame_the_predictor(mode, train_path):
-    wait = "if step == 3:\n    open('here', 'w').close()\n    while not os.path.exists('go'): time.sleep(0.01)"
+    wait = (
+        "if step == 3:\n    open('here', 'w').close()\n    while not os.path.exists('go'): time.sleep(0.01)"
+    )
     options = ["--data", train_path, "--days", 100, "--timeout", 3, "--out", "run", *mode]
     with background(*TICKGATE, "run", write_predictor(wait), *options) as gateway:
         wait_for(Path("here").exists)
@@ -85,7 +91,9 @@ def test_a_failure_gives_both_dates_the_saved_batch_and_its_cause(train_path):
 
 def test_fit_is_called_even_with_no_history_and_the_run_says_so(train_path, exported):
     def model(needed):
-        return write_predictor(top=f"def fit(history): assert history.collect()['date_id'].n_unique() >= {needed}")
+        return write_predictor(
+            top=f"def fit(history): assert history.collect()['date_id'].n_unique() >= {needed}"
+        )
 
     assert "fit got no days of history" in str(tickgate.run(model(0), exported))
     with pytest.raises(tickgate.PredictorError, match=r"fit got 2 days of history.*`days=`"):

@@ -1,12 +1,11 @@
 import io
 import json
 import pickle
-from concurrent.futures import ThreadPoolExecutor
-import numpy as np
-from tickgate_server.kept_frames import KeptFrames
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -24,6 +23,7 @@ from support import (
     r2_by_hand,
     write_predictor,
 )
+from tickgate_server.kept_frames import KeptFrames
 
 
 def test_predict_gets_what_kaggle_would_send(train, train_path):
@@ -104,7 +104,9 @@ def test_no_ordinary_use_of_a_batch_shows_or_alters_another(train, train_path):
         test.extend(kept[0])
         return linear(kept[-1], lags)
 
-    assert tickgate.run(predict, train_path, days=100).score == pytest.approx(linear_score(train.filter(date_id=100)))
+    assert tickgate.run(predict, train_path, days=100).score == pytest.approx(
+        linear_score(train.filter(date_id=100))
+    )
     assert pl.concat(kept)[FEATURES].equals(train.filter(date_id=100)[FEATURES])
 
 
