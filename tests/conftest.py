@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 
@@ -50,7 +51,15 @@ def real_data():
 
 
 @pytest.fixture
-def kaggle_package():
+def kaggles_port(tmp_path_factory):
+    """Kaggle's package knows one port, so the tests that use it take turns."""
+    with (tmp_path_factory.getbasetemp().parent / "port.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@pytest.fixture
+def kaggle_package(kaggles_port):
     folder = os.environ.get("TICKGATE_KAGGLE_PACKAGE")
     if not folder:
         pytest.skip("set TICKGATE_KAGGLE_PACKAGE to the folder that holds kaggle_evaluation")

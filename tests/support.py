@@ -115,9 +115,10 @@ def background(*command, **options):
 
 
 @contextlib.contextmanager
-def serving(predictor="zero", address="127.0.0.1:0"):
+def serving(predictor="zero", address="127.0.0.1:0", task=None):
     """`tickgate serve` in a process of its own. Yields its address."""
-    with background(*TICKGATE, "serve", predictor, "--address", address, stderr=subprocess.PIPE) as server:
+    command = [*TICKGATE, "serve", predictor, "--address", address, *(["--task", task] if task else [])]
+    with background(*command, stderr=subprocess.PIPE) as server:
         line = server.stderr.readline()
         assert line.startswith("Serving"), line + server.stderr.read()
         yield line.split()[-1]

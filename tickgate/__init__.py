@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tickgate.batching import batches
     from tickgate.checking.api import check
     from tickgate.exporting import export
+    from tickgate.rerunning import rerun
     from tickgate.results.run import Run
     from tickgate.running.api import run
     from tickgate.running.inference_server import InferenceServer
@@ -46,6 +47,7 @@ _HOMES = {
     "compare": "analysis.comparing",
     "export": "exporting",
     "report": "analysis.reporting",
+    "rerun": "rerunning",
     "run": "running.api",
     "score": "analysis.scoring",
     "synth": "synthetic",
@@ -79,6 +81,7 @@ __all__ = [
     "export",
     "metrics",
     "report",
+    "rerun",
     "run",
     "score",
     "synth",

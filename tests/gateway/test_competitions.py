@@ -1,4 +1,4 @@
-"""Hull Tactical and MITSUI, on look-alikes against formulas written here, and on the real files if at hand."""
+"""Hull Tactical and MITSUI, on look-alikes against formulas written here, and on the real files."""
 
 import math
 import os
@@ -110,7 +110,7 @@ def test_a_hull_reply_that_kaggle_would_refuse_or_misread(reply, words, hull):
 
 def test_mitsui_from_train_and_from_its_export(mitsui):
     train, labels = (
-        pd.read_csv(mitsui / name, float_precision="round_trip") for name in ("train.csv", "train_labels.csv")
+        pl.read_csv(mitsui / name).to_pandas() for name in ("train.csv", "train_labels.csv")
     )
     calls, predict = recording(follow_the_lags)
     run = tickgate.run(predict, mitsui, days="4:")

@@ -99,7 +99,8 @@ def test_no_ordinary_use_of_a_batch_shows_or_alters_another(train, train_path):
         assert len(pickle.dumps(test)) == len(pickle.dumps(pl.DataFrame(own, test.schema, orient="row")))
         kept.append(test.clone())
         test["feature_06"].to_numpy(writable=True)[:] = 9
-        test.to_pandas().iloc[:, 7] = np.float32(9)
+        converted = test.to_pandas()
+        converted.iloc[:, 7] = np.float32(9)
         test[0, "feature_06"] = 9
         test.extend(kept[0])
         return linear(kept[-1], lags)

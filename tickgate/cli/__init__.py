@@ -2,11 +2,11 @@
 
 import click
 
-from tickgate.cli import analysis, backtest, check, data, run, score, serve
+from tickgate.cli import analysis, backtest, check, data, rerun, run, score, serve
 
 COMMANDS = [
     command
-    for module in (run, check, serve, backtest, analysis, score, data)
+    for module in (run, rerun, check, serve, backtest, analysis, score, data)
     for command in vars(module).values()
     if isinstance(command, click.Command)
 ]

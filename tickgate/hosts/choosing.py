@@ -13,6 +13,10 @@ from tickgate_gateway.host import Host
 def hosting(spec: RunSpec, workspace: Workspace) -> AbstractContextManager[Host]:
     if spec.connect:
         return nullcontext(Host(spec.connect))
+    if spec.container:
+        from tickgate.hosts.container.host import in_container
+
+        return in_container(spec, workspace)
     if isinstance(spec.predictor, str) or spec.own_process:
         return in_own_process(spec, workspace)
     if spec.stage.kaggle_input:

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tickgate.hosts.container.options import ContainerOptions
 from tickgate.hosts.options import StageOptions
 from tickgate.running.tasks import TaskArgument, find_task
 from tickgate_core.calendar import Days, Span
@@ -35,6 +36,7 @@ class RunSpec:
     limits: Mapping[str, Any] = field(default_factory=dict)  # in place of the task's own
     settings: dict[str, Any] = field(default_factory=dict)
     stage: StageOptions = field(default_factory=StageOptions)
+    container: ContainerOptions | None = None  # the predictor runs in one
     out: Path | None = None
     connect: str | None = None
     lockstep: bool = False

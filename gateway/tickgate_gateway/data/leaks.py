@@ -13,7 +13,7 @@ _COINCIDENCE = 1e-4
 _SAMPLE_ROWS = 2000  # of each day
 _MOST_DECIMALS = 8
 # Labels overlap if neighbouring days correlate by this much, and by this many standard errors.
-_OVERLAP, _CERTAINTY = 0.25, 3.0
+_OVERLAP, _CERTAINTY = 0.33, 3.0
 Floats = NDArray[np.float64]
 
 
