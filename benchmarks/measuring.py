@@ -50,3 +50,10 @@ def print_header(*cells):
 def print_machine():
     libraries = ", ".join(f"{name} {version(name)}" for name in ("polars", "pyarrow", "grpcio"))
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}")
+
+
+def require_loopback(package):
+    if "[::]" in (package / "kaggle_evaluation/core/relay.py").read_text():
+        sys.exit(
+            f"The copy in {package} listens on every interface. Replace [::] by 127.0.0.1 in core/relay.py."
+        )

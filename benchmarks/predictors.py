@@ -1,6 +1,7 @@
 """The predictors that every contender is timed with."""
 
 import functools
+import time
 
 import polars as pl
 
@@ -12,7 +13,7 @@ def zero(test, lags):
     return test["row_id"].to_frame().hstack([_ZERO.new_from_index(0, test.height)])
 
 
-def select(test, lags):
+def demo(test, lags):
     """Zeros as Kaggle's demo makes them, through polars' thread pool."""
     return test.select("row_id", pl.lit(0.0).alias("responder_6"))
 
@@ -38,3 +39,10 @@ def _model():
 def lightgbm(test, lags):
     features = test[:, 6:].to_numpy()
     return pl.DataFrame({"row_id": test["row_id"], "responder_6": _model().predict(features, num_threads=1)})
+
+
+def busy(test, lags):
+    until = time.thread_time() + 0.002
+    while time.thread_time() < until:
+        pass
+    return zero(test, lags)

@@ -17,8 +17,9 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
-from measuring import HERE, TICKGATE, Cost, measure, print_header, print_machine, print_row
+from measuring import HERE, TICKGATE, Cost, measure, print_header, print_machine, print_row, require_loopback
 
 import tickgate
 from tickgate_core.competitions.jane_street import synthetic_day
@@ -30,27 +31,31 @@ BASIC = ("kaggle_harness", "bare_loop", "run")
 @dataclass
 class Case:
     title: str
-    predictor: str = "zero"
+    predictor: str = "demo"
     ways: tuple = BASIC
     days: int = 10
     steps: int = 968
     symbols: int = 39
     extra_features: int = 0
     train: str | None = None  # read train in this format, not the export that Kaggle's harness needs
+    features: str = "synthetic"  # or "scattered nulls", or "real"
 
 
 CASES = {
-    "zero": Case("zero predictor", ways=(*BASIC, "python_api", "lockstep", "their_gateway", "their_server")),
-    "train": Case("zero, from train", train="parquet"),
-    "select": Case("zeros by `select`", "select", (*BASIC, "python_api", "lockstep")),
-    "pandas": Case("pandas replies", "pandas", (*BASIC, "python_api"), days=5),
-    "lightgbm": Case("LightGBM, 200 trees", "lightgbm", (*BASIC, "python_api"), days=5),
-    "chatty": Case("prints on every batch", "chatty", days=5),
+    "demo": Case("Kaggle's demo", ways=(*BASIC, "python_api", "lockstep", "their_gateway", "their_server")),
+    "train": Case("the same, from train", ways=BASIC[1:], train="parquet"),
+    "csv": Case("the same, from CSV (the loop reads Parquet)", ways=BASIC[1:], train="csv", days=5),
+    "nulls": Case("scattered nulls", ways=(*BASIC[1:], "lockstep"), features="scattered nulls"),
+    "real": Case("real features", ways=(*BASIC[1:], "lockstep"), features="real"),
+    "zero": Case("zeros without `select`", "zero", (*BASIC[1:], "python_api", "lockstep")),
+    "pandas": Case("pandas replies", "pandas", days=5),
+    "lightgbm": Case("LightGBM, 200 trees", "lightgbm", (*BASIC, "python_api")),
+    "workers": Case("2 ms a batch, 30 days", "busy", (*BASIC[1:], "workers"), days=30),
+    "chatty": Case("prints on every batch", "chatty", BASIC[1:], days=5),
     "1-row": Case("batches of 1 row", symbols=1, days=5),
     "5000-rows": Case("batches of 5,000 rows", symbols=5000, steps=40),
-    "500-features": Case("500 features", extra_features=421, days=3),
-    "csv": Case("train as CSV (the others read Parquet)", train="csv", days=5),
-    "120-days": Case("120 days", days=120),
+    "500-features": Case("500 features", extra_features=421, days=2),
+    "120-days": Case("120 days", ways=BASIC[1:], days=120),
 }
 NAMES = {
     "kaggle_harness": "Kaggle's harness",
@@ -58,9 +63,23 @@ NAMES = {
     "run": "`tickgate run`",
     "python_api": "`tickgate.run(...)`",
     "lockstep": "`--lockstep`",
+    "workers": "`--workers 2`",
     "their_gateway": "Kaggle's gateway, our server",
     "their_server": "our gateway, Kaggle's server",
 }
+
+
+def with_features(day, kind):
+    names = [name for name in tickgate.JANE_STREET.features if day.schema[name] == pl.Float32]
+    if kind == "scattered nulls":
+        holes = np.random.default_rng(day["date_id"][0]).random((len(names), day.height)) < 0.03
+        return day.with_columns(
+            day[name].set(pl.Series(hole), None) for name, hole in zip(names, holes, strict=True)
+        )
+    if kind == "real":
+        real = pl.read_parquet(Path(os.environ["TICKGATE_REAL_DATA"], "train-fragments/*.parquet"))
+        return day.with_columns(real[names].cast(pl.Float32).head(day.height))
+    return day
 
 
 def write_data(case, folder):
@@ -73,6 +92,7 @@ def write_data(case, folder):
     for date in range(case.days):
         day = synthetic_day(date, 1, case.steps, case.symbols, steady=True)
         day = day.with_columns((pl.col("feature_00") + n).alias(name) for n, name in enumerate(extra))
+        day = with_features(day, case.features)
         form = case.train or "parquet"
         getattr(day, f"write_{form}")(train / f"{date}.{form}")
     tickgate.export(folder, train, task=task)
@@ -114,9 +134,12 @@ def run_once(way, case, folder, work, env):
     def contender(name, *more):
         return [sys.executable, HERE / "contenders.py", name, case.predictor, folder, *more]
 
+    if way == "workers" and folder.name == "one":  # a single batch cannot be split
+        way = "run"
     server, command = {
         "run": (None, [*TICKGATE, "run", predictor, *options]),
         "lockstep": (None, [*TICKGATE, "run", predictor, "--lockstep", *options]),
+        "workers": (None, [*TICKGATE, "run", predictor, "--workers=2", "--remembers-days=0", *options]),
         "bare_loop": (None, contender("bare_loop_on_train" if case.train == "parquet" else way)),
         "python_api": (None, contender("python_api", *task)),
         "their_gateway": ([*TICKGATE, "serve", predictor], contender("kaggle_gateway")),
@@ -134,14 +157,14 @@ def run_case(case, work, arguments):
     if case.predictor == "lightgbm":
         train_lightgbm(work / "lightgbm.txt")
     costs = {(way, size): [] for way in ways for size in ("one", "full")}
-    for _ in range(1 if case.days > 100 else arguments.repeats):  # in turns, so that drift hits all alike
+    for _ in range(1 if case.days > 20 else arguments.repeats):  # in turns, so that drift hits all alike
         for way, size in costs:
             costs[way, size].append(run_once(way, case, work / size, work, env))
     median: dict[tuple, Cost] = {key: statistics.median_low(values) for key, values in costs.items()}
     batches = case.days * case.steps - 1
     per_batch = {way: (median[way, "full"].seconds - median[way, "one"].seconds) / batches for way in ways}
     for way in ways:
-        speedup = f"{per_batch['kaggle_harness'] / per_batch[way]:.1f}x" if arguments.kaggle else "-"
+        speedup = f"{per_batch['kaggle_harness'] / per_batch[way]:.1f}x" if "kaggle_harness" in ways else "-"
         full, one = median[way, "full"], median[way, "one"]
         print_row(
             case.title if way == ways[0] else "",
@@ -153,13 +176,6 @@ def run_case(case, work, arguments):
             f"{one.seconds:.2f}",
             f"{full.megabytes:,.0f}",
         )
-    if case.predictor == "lightgbm":
-        runs = [tickgate.Run(folder) for folder in (work / "runs").glob("*predictors*")]
-        run = max(runs, key=lambda run: (run.batches, str(run.folder)))
-        inside = run.by_batch["seconds"][1:].sum()
-        replay = run.record.seconds - run.record.startup_seconds - run.record.latency.first
-        return f"LightGBM: {1 - inside / replay:.0%} of the replay is outside the batches' recorded latency."
-    return None
 
 
 def main():
@@ -167,7 +183,7 @@ def main():
     parser.add_argument(
         "cases",
         nargs="*",
-        default=["zero", "train", "select", "pandas"],
+        default=["demo"],
         help=f"all, or any of: {', '.join(CASES)}",
     )
     parser.add_argument(
@@ -175,17 +191,16 @@ def main():
     )
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    if arguments.kaggle and "[::]" in (arguments.kaggle / "kaggle_evaluation/core/relay.py").read_text():
-        parser.error("that copy listens on every interface; replace [::] by 127.0.0.1 in core/relay.py")
+    if arguments.kaggle:
+        require_loopback(arguments.kaggle)
     print_machine()
     print_header(
         "case", "way", "µs a batch", "against Kaggle", "of bare loop", "whole, s", "one batch, s", "peak MB"
     )
-    notes = []
     for name in CASES if arguments.cases == ["all"] else arguments.cases:
-        with tempfile.TemporaryDirectory() as work:
-            notes.append(run_case(CASES[name], Path(work), arguments))
-    print("", *filter(None, notes), sep="\n")
+        if CASES[name].features != "real" or "TICKGATE_REAL_DATA" in os.environ:
+            with tempfile.TemporaryDirectory() as work:
+                run_case(CASES[name], Path(work), arguments)
 
 
 if __name__ == "__main__":

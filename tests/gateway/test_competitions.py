@@ -109,9 +109,7 @@ def test_a_hull_reply_that_kaggle_would_refuse_or_misread(reply, words, hull):
 
 
 def test_mitsui_from_train_and_from_its_export(mitsui):
-    train, labels = (
-        pl.read_csv(mitsui / name).to_pandas() for name in ("train.csv", "train_labels.csv")
-    )
+    train, labels = (pl.read_csv(mitsui / name).to_pandas() for name in ("train.csv", "train_labels.csv"))
     calls, predict = recording(follow_the_lags)
     run = tickgate.run(predict, mitsui, days="4:")
     for day, (test, *lags) in enumerate(calls, 4):

@@ -3,10 +3,10 @@
 To record them again: PYTHONPATH=tests python tests/server/test_kaggle_calls.py COMPETITION FOLDER_WITH_ITS_PACKAGE
 """
 
+import ast
 import gzip
 import io
 import os
-import ast
 import subprocess
 import sys
 import tempfile
@@ -78,8 +78,15 @@ def test_recorded_calls_give_predict_what_our_gateway_does(name):
     with serving(model, task=name) as address, grpc.insecure_channel(address) as channel:
         while data:
             end = 4 + int.from_bytes(data[:4], "big")
-            value, data = Answer.FromString(channel.unary_unary(f"/{SERVICE}/Send")(data[4:end])).value, data[end:]
-            first = pl.read_ipc_stream(value.arrow).row(0) if value.arrow else [np.load(io.BytesIO(value.numpy_scalar))]
+            value, data = (
+                Answer.FromString(channel.unary_unary(f"/{SERVICE}/Send")(data[4:end])).value,
+                data[end:],
+            )
+            first = (
+                pl.read_ipc_stream(value.arrow).row(0)
+                if value.arrow
+                else [np.load(io.BytesIO(value.numpy_scalar))]
+            )
             assert 0.1 in first
     theirs, ours = calls_in("calls"), list(tickgate.batches(exported(name)))
     assert [[frame is None or frame.columns for frame in call] for call in theirs] == [
@@ -124,7 +131,9 @@ def record(name, package):
     with serving(write("model.py", MODEL.format(REPLIES[name])), task=name) as address:
         send = grpc.insecure_channel(address).unary_unary(f"/{SERVICE}/Send")
         tap = grpc.unary_unary_rpc_method_handler(lambda call, context: calls.append(call) or send(call))
-        server = grpc.server(ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler(SERVICE, {"Send": tap})])
+        server = grpc.server(
+            ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler(SERVICE, {"Send": tap})]
+        )
         server.add_insecure_port(ADDRESS)
         server.start()
         their_gateway(name, package, exported(name))

@@ -6,8 +6,19 @@ from tickgate_core.competitions import hull, jane_street, mitsui
 from tickgate_core.competitions.description import Competition
 from tickgate_core.task import Task
 
-__all__ = ["COMPETITIONS", "DEFAULT", "Competition", "by_columns", "by_source", "competition_of"]
+__all__ = [
+    "COMPETITIONS",
+    "DEFAULT",
+    "HULL",
+    "JANE_STREET",
+    "MITSUI",
+    "Competition",
+    "by_columns",
+    "by_source",
+    "competition_of",
+]
 
+JANE_STREET, HULL, MITSUI = jane_street.TASK, hull.TASK, mitsui.TASK
 DEFAULT = jane_street.COMPETITION
 COMPETITIONS = {entry.name: entry for entry in (DEFAULT, hull.COMPETITION, mitsui.COMPETITION)}
 

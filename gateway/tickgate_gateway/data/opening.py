@@ -47,13 +47,14 @@ def open_source(data: Data, task: Task, span: Span, scratch: Path) -> Source:
         )
     else:
         source = TrainSource(table, task, span)
-    source.notes[:0] = layout.notes
+    source.notes[:0] = layout.notes + table.notes
     return source
 
 
 def _with_labels(rows_path: Path, labels_path: Path, task: Task) -> pl.DataFrame:
-    rows = files.read_file(rows_path, task.present_columns, all_columns=task.calling.all_features)
-    labels = files.read_file(labels_path, [*task.keys, *task.labels])
+    text = text_columns(task)
+    rows = files.read_file(rows_path, task.present_columns, text=text, all_columns=task.calling.all_features)
+    labels = files.read_file(labels_path, [*task.keys, *task.labels], text=text)
     require_columns(rows.columns, task.keys, rows_path)
     require_columns(labels.columns, [*task.keys, *task.labels], labels_path)
     return rows.drop(task.labels, strict=False).join(

@@ -8,7 +8,14 @@ from tickgate_core.errors import DataError
 from tickgate_core.task import Task
 from tickgate_gateway.data import checks, files
 from tickgate_gateway.data.checks import DAY
-from tickgate_gateway.data.columns import as_numbers, polars_types, require_columns, text_columns
+from tickgate_gateway.data.columns import (
+    as_dates,
+    as_numbers,
+    as_type,
+    polars_types,
+    require_columns,
+    text_columns,
+)
 
 _WEIGHT_TOLERANCE = 1e-6  # relative: a weight may have been saved as text, or in 32 bits
 
@@ -17,17 +24,22 @@ class Solution:
     def __init__(self, path: Path, task: Task) -> None:
         self.name, self._task = str(path), task
         names = task.solution_columns
-        with files.reading(path):
-            is_parquet = path.is_file() and files.format_of(path) == "parquet"
-            frame = (
-                files.scan_parquet(path)
-                if is_parquet
-                else files.read_file(path, names, text=text_columns(task)).lazy()
-            )
-            frame = files.with_names(frame, names, path)
-            present = frame.collect_schema()
+        if path.is_file() and files.format_of(path) == "parquet":
+            with files.reading(path):
+                frame = files.with_names(files.scan_parquet(path), names, path)
+        else:
+            frame = files.read_file(path, names, text=text_columns(task)).lazy()
+        present = frame.collect_schema()
         require_columns(present, [task.id, *task.scored_labels], path)
         self._frame = frame.select(name for name in names if name in present)
+        if not (present[task.id].is_integer() or present[task.id].is_temporal()):
+            rows = self._frame.collect()
+            self._frame = rows.with_columns(self._as_key(rows[task.id])).lazy()
+
+    def _as_key(self, column: pl.Series) -> pl.Series:
+        if column.name == self._task.date:
+            return as_dates(column, self.name)[0]
+        return as_type(column, None, self.name, whole=column.name != self._task.symbol)
 
     def labels_for(self, rows: pl.DataFrame, *, check: bool) -> list[pl.Series]:
         task, ids = self._task, rows[self._task.id]
@@ -65,7 +77,8 @@ class Solution:
             else:
                 differs = ours.ne_missing(theirs.cast(rows.schema[name], strict=False))
             fault = f"{name} contradicts that of the test files, so the two would give different scores"
-            self._refuse(rows.with_columns(__theirs=found[name]).filter(labelled), differs, fault)
+            column = self._as_key(found[name]) if name in task.batch_keys else found[name]
+            self._refuse(rows.with_columns(__theirs=column).filter(labelled), differs, fault)
 
     def _refuse(self, rows: pl.DataFrame, bad: pl.Expr, fault: str) -> None:
         checks.refuse_rows(rows, bad, fault, self.name, self._task)

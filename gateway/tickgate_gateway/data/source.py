@@ -15,7 +15,7 @@ from tickgate_core.task import Task
 from tickgate_gateway.data import checks
 from tickgate_gateway.data.block import Block, Day, run_starts
 from tickgate_gateway.data.checks import DAY
-from tickgate_gateway.data.columns import day_of, polars_types
+from tickgate_gateway.data.columns import day_of, lookalikes, polars_types
 from tickgate_gateway.data.table import Table
 
 __all__ = ["Day", "Source", "in_order"]
@@ -170,6 +170,8 @@ class Source(ABC):
         for dates in self._stretches(self.replayed, _CHECK_CELLS // max(10, len(columns))):
             rows = self._own_rows(dates, columns)
             checks.check_batches(rows, table, task)
+            if task.symbol and dates[0] == self.replayed[0]:
+                self.notes += lookalikes(rows[task.symbol])
             if task.id in columns:
                 ids.add(rows)
             yield dates, rows
