@@ -4,12 +4,14 @@ import csv
 import hashlib
 import io
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet
 from numpy.typing import NDArray
 
 from tickgate_core.errors import DataError
@@ -74,35 +76,40 @@ def _schema(schema: pa.Schema, edit: Edit) -> pa.Schema:
 
 
 def _rewrite_parquet(source: Path, target: Path, edit: Edit) -> None:
-    import pyarrow.parquet
-
     with pa.OSFile(str(source)) as stream, pa.OSFile(str(target), "w") as sink:
         file = pyarrow.parquet.ParquetFile(stream)
-        schema, first = _schema(file.schema_arrow, edit), 0
+        schema = _schema(file.schema_arrow, edit)
         # Dictionaries of floats take most of the time, and save nothing.
         repeating = [column.name for column in schema if not pa.types.is_floating(column.type)]
-        with pyarrow.parquet.ParquetWriter(
-            sink, schema, compression="zstd", use_dictionary=repeating
-        ) as writer:
-            for group in range(file.num_row_groups):
-                count = file.metadata.row_group(group).num_rows
-                if edit.keep[first : first + count].any():
-                    for batch in file.iter_batches(_CHUNK_ROWS, [group]):
-                        rows = pa.Table.from_arrays(batch.columns, schema=schema)
-                        if len(rows := _edited(rows, edit, first)):
-                            writer.write_table(rows)
-                        first += len(batch)
-                else:
-                    first += count
+        with (
+            pyarrow.parquet.ParquetWriter(sink, schema, compression="zstd", use_dictionary=repeating) as writer,
+            ThreadPoolExecutor(1) as reader,  # the next chunk is read while this one is written
+        ):
+            chunks = _parquet_chunks(file, schema, edit)
+            upcoming = reader.submit(next, chunks, None)
+            while (rows := upcoming.result()) is not None:
+                upcoming = reader.submit(next, chunks, None)
+                if len(rows):
+                    writer.write_table(rows)
+
+
+def _parquet_chunks(file: Any, schema: pa.Schema, edit: Edit) -> Iterator[pa.Table]:
+    first = 0
+    for group in range(file.num_row_groups):
+        stop = first + file.metadata.row_group(group).num_rows
+        for batch in file.iter_batches(_CHUNK_ROWS, [group]) if edit.keep[first:stop].any() else ():
+            yield _edited(pa.Table.from_arrays(batch.columns, schema=schema), edit, first)
+            first += len(batch)
+        first = stop
 
 
 def _rewrite_arrow(source: Path, target: Path, edit: Edit) -> None:
-    import pyarrow.feather
+    from pyarrow import feather
 
     with pa.memory_map(str(source)) as stream, pa.OSFile(str(target), "w") as sink:
         is_stream = stream.read(4) not in (b"ARRO", b"FEA1")
         stream.seek(0)
-        rows = pa.ipc.open_stream(stream).read_all() if is_stream else pyarrow.feather.read_table(stream)
+        rows = pa.ipc.open_stream(stream).read_all() if is_stream else feather.read_table(stream)
         rows = pa.Table.from_arrays(rows.columns, schema=_schema(rows.schema, edit))
         rows = _edited(rows, edit, 0) if edit.keep.any() else rows.schema.empty_table()
         with (pa.ipc.new_stream if is_stream else pa.ipc.new_file)(sink, rows.schema) as writer:
