@@ -1,5 +1,6 @@
 """What a predictor's process sees and can change, in each way of laying its files out."""
 
+import contextlib
 import functools
 import json
 import os
@@ -14,7 +15,17 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import TICKGATE, background, cli, is_gone, linear_score, wait_for, write, write_predictor
+from support import (
+    TICKGATE,
+    background,
+    cli,
+    is_gone,
+    linear_score,
+    r2_by_hand,
+    wait_for,
+    write,
+    write_predictor,
+)
 from tickgate.running.launch import execute
 from tickgate.running.spec import RunSpec
 
@@ -285,3 +296,66 @@ def test_a_full_temporary_folder_is_named_as_the_cause(size, train_path, tmp_pat
     done = cli("run", model, "--data", train_path, through=small, env=os.environ | {"TMPDIR": str(folder)})
     assert done.returncode and f"{folder} is full" in done.stderr + done.stdout
     assert "Traceback" not in done.stderr
+
+
+def test_the_debugger_has_the_terminal(train_path):
+    needs_namespaces()
+    submission("K = 'forty' + '-two'")
+    ours, theirs = os.openpty()
+    command = [*AS_USER, *TICKGATE, "run", "submission.py", "--data", train_path, "--pdb"]
+    with background(*command, stdin=theirs, stdout=theirs, stderr=theirs) as gateway:
+        os.close(theirs)
+        said = b""
+        for awaited, answer in (
+            (b"(Pdb)", b"p __import__('os').isatty(0), 6 * 7\n"),
+            (b"(True, 42)", b"q\n"),
+        ):
+            while awaited not in said:
+                said += os.read(ours, 4096)
+            os.write(ours, answer)
+        with contextlib.suppress(OSError):  # the terminal closes
+            while os.read(ours, 4096):
+                pass
+        assert gateway.wait() == 1
+    os.close(ours)
+
+
+LEARNER = """
+import lightgbm, polars as pl
+def learn(train):
+    features = [name for name in train.columns if name.startswith("feature_")]
+    rows = lightgbm.Dataset(train[features].to_numpy(), train["responder_6"].to_numpy())
+    trees = lightgbm.train({"verbose": -1, "num_threads": 1, "max_bin": 15}, rows, 50)
+    # What the last two days' labels were at each time, as a history to start from.
+    recent = train.filter(pl.col("date_id").is_in(train["date_id"].unique().sort().tail(2).to_list()))
+    usual = recent.group_by("time_id").agg(pl.col("responder_6").mean())
+    def predict(test, lags=None):
+        history = test["time_id"].replace_strict(*usual, default=0.0, return_dtype=pl.Float64)
+        guess = trees.predict(test[features].to_numpy(), num_threads=1) + history.to_numpy()
+        return test.select("row_id", responder_6=pl.Series(guess / 2))
+    return predict
+"""
+
+
+def test_a_submission_that_learns_from_train_scores_as_on_the_earlier_days(way, train, train_path):
+    pytest.importorskip("lightgbm")
+    Path("input", SLUG).mkdir(parents=True)
+    shutil.copy(train_path, Path("input", SLUG, "train.parquet"))
+    serve = f"""
+import kaggle_evaluation.jane_street_inference_server as kaggle
+kaggle.JSInferenceServer(learn(pl.read_parquet("/kaggle/input/{SLUG}/train.parquet"))).serve()
+"""
+    write("submission.py", LEARNER + serve)
+    replayed = train.filter(pl.col("date_id") >= 104).with_row_index("row_id")
+    exec(LEARNER, names := {})
+    honest, leaky = (
+        r2_by_hand(replayed["responder_6"], names["learn"](rows)(replayed)["responder_6"], replayed["weight"])
+        for rows in (train.filter(pl.col("date_id") < 104), train)
+    )
+    data = (
+        [tickgate.export("export", train_path, days="104:")]
+        if way.through
+        else [train_path, "--days", "104:"]
+    )
+    score = way.run("submission.py", "--kaggle-input", "input", "--data", *data)["score"]
+    assert score == pytest.approx(honest) and score < leaky - 0.1

@@ -82,7 +82,9 @@ def _rewrite_parquet(source: Path, target: Path, edit: Edit) -> None:
         # Dictionaries of floats take most of the time, and save nothing.
         repeating = [column.name for column in schema if not pa.types.is_floating(column.type)]
         with (
-            pyarrow.parquet.ParquetWriter(sink, schema, compression="zstd", use_dictionary=repeating) as writer,
+            pyarrow.parquet.ParquetWriter(
+                sink, schema, compression="zstd", use_dictionary=repeating
+            ) as writer,
             ThreadPoolExecutor(1) as reader,  # the next chunk is read while this one is written
         ):
             chunks = _parquet_chunks(file, schema, edit)
