@@ -11,7 +11,6 @@ import sys
 
 
 def main(folder: str, descriptor: str = "", mounts: str = "") -> None:
-    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # with it, a pool of processes hangs now and then
     from tickgate_server import namespace
 
     number = namespace.unshare() if mounts else None

@@ -1,15 +1,19 @@
 """What is left of the input. These tests lay the stage out as files, and start no predictor."""
 
+import datetime
 import gzip
 import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow.parquet
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import tickgate
 from support import KEYS, RESPONDERS
@@ -204,3 +208,71 @@ def test_kaggles_mock_test_is_untouched(real_data):
     assert shown(real_data / "train-fragments", days="1647:")[1].notes == []
     seen, _ = shown(real_data / "train-fragments")
     assert [len(pl.read_parquet(seen / f"mock/{name}.parquet")) for name in ("test", "lags")] == [39, 39]
+
+
+def test_hulls_train_keeps_its_start_and_its_test_file_its_rows():
+    path = tickgate.synth("input", days=60, task="hull")
+    test = tickgate.export("export", path, days="50:", task="hull") / "test.csv"
+    shutil.copy(test, "input")
+    lines = Path("input/train.csv").read_bytes().splitlines(True)
+    for replay, start in (({"data": path, "days": "40:"}, 40), ({"data": test}, 50)):
+        seen = shown(**replay, task="hull")[0] / "hull-tactical-market-prediction"
+        assert (seen / "train.csv").read_bytes() == b"".join(lines[: 1 + start])
+        mock, whole = pl.read_csv(seen / "test.csv"), pl.read_csv(test)
+        assert mock.schema == whole.schema and mock["date_id", "is_scored"].equals(
+            whole["date_id", "is_scored"]
+        )
+        assert set(mock["M4"]) == set(mock["lagged_forward_returns"][1:]) == {0}
+        assert mock["lagged_forward_returns"][0] == (whole["lagged_forward_returns"][0] if start == 50 else 0)
+
+
+def test_mitsuis_prices_are_cut_and_each_group_of_labels_by_its_own_delay():
+    tickgate.synth("input", days=40, task="mitsui")
+    shutil.copytree("input", "data")
+    tickgate.export("input", "data", days="20:", task="mitsui")
+    seen = shown("data", days="30:", task="mitsui")[0] / "mitsui-commodity-prediction-challenge"
+    assert pl.read_csv(seen / "train.csv").equals(pl.read_csv("data/train.csv")[:30])
+    assert pl.read_csv(seen / "test.csv")["date_id"].max() == 29
+    labels, whole = pl.read_csv(seen / "train_labels.csv"), pl.read_csv("data/train_labels.csv")
+    assert len(labels) == 30
+    for group in range(1, 5):
+        names, last = [f"target_{n}" for n in range(106 * (group - 1), 106 * group)], 30 - group - 1
+        assert labels[names][: last + 1].equals(whole[names][: last + 1])
+        assert labels[names][last + 1 :].null_count().min_horizontal().item() == 29 - last
+        lags = pl.read_csv(seen / f"lagged_test_labels/test_labels_lag_{group}.csv")
+        assert lags["label_date_id"].max() == last
+    assert pl.read_parquet(seen / "solution.parquet")["target_0"][-1] is None
+
+
+@settings(max_examples=25)
+@given(
+    kind=st.sampled_from(["numbers", "dates", "stamps"]),
+    suffix=st.sampled_from(["parquet", "csv", "arrow"]),
+    delays=st.tuples(st.integers(1, 4), st.integers(1, 4)),
+    gap=st.integers(0, 3),
+    start=st.integers(0, 11),
+    classes=st.booleans(),
+)
+def test_exactly_the_labels_that_have_arrived_are_left(kind, suffix, delays, gap, start, classes):
+    days = [datetime.date(2024, 1, 1) + datetime.timedelta(day) for day in range(16) if day % 7 < 5]
+    days = [day.toordinal() for day in days] if kind == "numbers" else days
+    rows = pl.DataFrame({"n": range(12), "day": days}).join(
+        pl.DataFrame({"name": ["0700", "NA", "B"]}), how="cross"
+    )
+    if kind == "stamps":
+        rows = rows.with_columns(pl.col("day").dt.combine(datetime.time(16)))
+    x, y, z = np.random.default_rng(start).standard_normal((3, len(rows)))
+    rows = rows.with_columns(
+        kind=pl.col("name").cast(pl.Categorical), x=x, y=(y > 0).astype(int) if classes else y, z=z
+    )
+    delay = dict(zip("yz", delays, strict=True))
+    task = tickgate.Task("day", target="y", features=["x"], symbol="name", labels=["y", "z"], delay=delay)
+    shutil.rmtree("input", ignore_errors=True)
+    writer = {"parquet": rows.write_parquet, "csv": rows.write_csv, "arrow": rows.write_ipc}[suffix]
+    writer(put(f"mine.{suffix}"))
+    seen = shown(rows, task=task, days=(days[start], None), gap_days=gap)[0] / f"mine.{suffix}"
+    left = {"parquet": pl.read_parquet, "csv": pl.read_csv, "arrow": pl.read_ipc}[suffix](seen)
+    for name in "yz":
+        arrived = rows.filter(pl.col("n") + delay[name] <= start, pl.col("n") < start - gap)
+        assert left[name].drop_nulls().to_list() == arrived[name].to_list()
+    assert all(number < start - gap for number in left["n"])

@@ -128,8 +128,9 @@ class ProcessHost(LocalHost):
 
     def finish(self, folder: Path, record: Record) -> None:
         """End the process, so that its files are whole, and bring them to the run folder."""
-        if self._stage.mounts or self._spec.profile:
-            self.stop()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(0 if self._failed else _EXIT_SECONDS)
+        self._running.close()
         super().finish(folder, record)
         try:
             if self._stage.stand_in and (working := self._stage.stand_in / WORKING).is_dir():
@@ -148,11 +149,6 @@ class ProcessHost(LocalHost):
                 "folder, and one could load what another has learned. Write to tempfile.mkdtemp() instead.",
                 ErrorKind.SHARED_FILES,
             )
-
-    def stop(self) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(0 if self._failed else _EXIT_SECONDS)
-        self._running.close()
 
     def exit_error(self, wait: float = 0) -> LostError | None:
         try:
@@ -199,6 +195,4 @@ def signal_name(number: int) -> str:
 @contextmanager
 def in_own_process(spec: RunSpec, workspace: Workspace) -> Iterator[Host]:
     with terminal_restored(workspace), ExitStack() as cleanup:
-        host = ProcessHost(spec, workspace, cleanup)
-        yield host
-        host.stop()
+        yield ProcessHost(spec, workspace, cleanup)

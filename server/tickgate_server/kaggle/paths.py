@@ -38,8 +38,6 @@ class KagglePaths:
             text = _RELATIVE_INPUT.sub(str(KAGGLE), text)
         return _KAGGLE_WORD.sub(str(self._root), text)
 
-    translate_command = translate
-
     def restore(self, text: str) -> str:
         """A message with its paths as the user wrote them."""
         return text.replace(str(self._root), str(KAGGLE))

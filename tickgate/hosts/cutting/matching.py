@@ -182,7 +182,7 @@ class Matcher:
             1, _READ_ROWS * self._enough_days // max(_ENOUGH_VALUES, self._source.table.rows(dates[0]))
         )
         for index in range(0, len(dates), step):
-            yield _values(self._source, dates[index : index + step], name)
+            yield self._source.values(dates[index : index + step], [name])
 
     def _narrow(
         self, rows: pl.DataFrame, table: InputTable, value: str, dates: Sequence[Date]
@@ -199,14 +199,6 @@ class Matcher:
             *(pl.col(name).cast(types[name], strict=False) for name in self._cells(table)[1:]),
             column.cast(pl.Float64, strict=False).alias(_VALUE),
         ).filter(pl.col(_VALUE).is_finite())
-
-
-def _values(source: Source, dates: Sequence[Date], name: str) -> pl.DataFrame:
-    if name in source.table.types:
-        return source.table.read(dates, [*source.task.keys, name])
-    columns = [*source.task.keys, name]
-    days = [day.solution[columns] for day in source.days() if day.date in dates]
-    return pl.concat(days) if days else next(source.days()).solution[columns].clear()
 
 
 def _means(parts: Iterable[pl.DataFrame], cells: list[str]) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
 from numpy.typing import NDArray
@@ -72,7 +73,15 @@ def _edited(rows: pa.Table, edit: Edit, first: int) -> pa.Table:
 def _schema(schema: pa.Schema, edit: Edit) -> pa.Schema:
     for index, _ in edit.blanked(schema.names):
         schema = schema.set(index, schema.field(index).with_nullable(True))
+    for index, column in enumerate(schema):
+        if column.type == pa.string_view():  # as polars saves text; pyarrow cannot filter it
+            schema = schema.set(index, column.with_type(pa.large_string()))
     return schema
+
+
+def _conforming(rows: Any, schema: pa.Schema) -> pa.Table:
+    columns = [pl.Series(one).to_arrow() if one.type == pa.string_view() else one for one in rows.columns]
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 def _rewrite_parquet(source: Path, target: Path, edit: Edit) -> None:
@@ -100,7 +109,7 @@ def _parquet_chunks(file: Any, schema: pa.Schema, edit: Edit) -> Iterator[pa.Tab
     for group in range(file.num_row_groups):
         stop = first + file.metadata.row_group(group).num_rows
         for batch in file.iter_batches(_CHUNK_ROWS, [group]) if edit.keep[first:stop].any() else ():
-            yield _edited(pa.Table.from_arrays(batch.columns, schema=schema), edit, first)
+            yield _edited(_conforming(batch, schema), edit, first)
             first += len(batch)
         first = stop
 
@@ -112,7 +121,7 @@ def _rewrite_arrow(source: Path, target: Path, edit: Edit) -> None:
         is_stream = stream.read(4) not in (b"ARRO", b"FEA1")
         stream.seek(0)
         rows = pa.ipc.open_stream(stream).read_all() if is_stream else feather.read_table(stream)
-        rows = pa.Table.from_arrays(rows.columns, schema=_schema(rows.schema, edit))
+        rows = _conforming(rows, _schema(rows.schema, edit))
         rows = _edited(rows, edit, 0) if edit.keep.any() else rows.schema.empty_table()
         with (pa.ipc.new_stream if is_stream else pa.ipc.new_file)(sink, rows.schema) as writer:
             writer.write_table(rows.unify_dictionaries())
