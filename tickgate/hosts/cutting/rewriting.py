@@ -20,7 +20,6 @@ from tickgate_gateway.data import csv_file, files
 
 Mask = NDArray[np.bool_]
 _CHUNK_ROWS = 300_000
-_CSV_CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 @dataclass
@@ -51,7 +50,7 @@ class Edit:
 def rewrite(source: Path, target: Path, edit: Edit, names: Iterable[str]) -> None:
     """`names` mark the header of a CSV file."""
     if (kind := files.format_of(source)) == "csv":
-        _rewrite_csv(source, target, edit, csv_file.find_header(source, list(names)))
+        _rewrite_csv(source, target, edit, csv_file._first_lines(source, list(names))[0])
     else:
         (_rewrite_parquet if kind == "parquet" else _rewrite_arrow)(source, target, edit)
 
@@ -127,15 +126,15 @@ def _rewrite_arrow(source: Path, target: Path, edit: Edit) -> None:
             writer.write_table(rows.unify_dictionaries())
 
 
-def _rewrite_csv(source: Path, target: Path, edit: Edit, header: csv_file.Header) -> None:
+def _rewrite_csv(source: Path, target: Path, edit: Edit, header: csv_file._Line) -> None:
     """Lines that stay are copied byte for byte, which Latin-1 allows whatever the encoding."""
-    codec = _CSV_CODECS.get(source.suffix.lower())
-    blanked, kept = edit.blanked(header.names), np.flatnonzero(edit.keep)
+    codec = csv_file._CODECS.get(source.suffix.lower())
+    blanked, kept = edit.blanked(header.cells), np.flatnonzero(edit.keep)
     with (
         io.TextIOWrapper(pa.input_stream(pa.OSFile(str(source)), codec), "latin-1", newline="") as lines,
         io.TextIOWrapper(pa.output_stream(pa.OSFile(str(target), "w"), codec), "latin-1", newline="") as out,
     ):
-        out.writelines(next(lines) for _ in range(header.line))
+        out.writelines(next(lines) for _ in range(header.number))
         records = _records(lines, header.separator)
         out.write(next(records))
         row = -1
