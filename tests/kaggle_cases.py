@@ -127,7 +127,9 @@ CASES = {
     "hull-list": ht("list", "reply = [reply]"),
     "hull-polars-series": ht("Series", "reply = pl.Series([reply])"),
     "hull-frame": ht(None, "reply = pl.DataFrame({'prediction': [reply]})"),
-    "hull-float-then-frame": ht("", "if calls > 1: reply = pl.DataFrame({'prediction': [reply]})"),
+    "hull-float-then-frame": ht(
+        "later a polars frame", "if calls > 1: reply = pl.DataFrame({'prediction': [reply]})"
+    ),
     "hull-bound-method": ht("method object", top=MODEL, listener="Model().predict"),
     "hull-out-of-range": ht("2", "reply = 2.5"),
     # MITSUI

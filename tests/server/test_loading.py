@@ -59,10 +59,9 @@ def test_any_callable_from_a_file_or_a_module(name, train, train_path):
 @pytest.mark.parametrize(
     "lines",
     [
-        "import kaggle_evaluation.jane_street_inference_server as js\nserver = js.JSInferenceServer(predict)",
-        "from kaggle_evaluation import jane_street_inference_server as js, jane_street_gateway\n"
-        "server = js.JSInferenceServer(predict)",
-        KAGGLE + "def fit(frame): raise RuntimeError('not a hook')",
+        "import kaggle_evaluation.jane_street_inference_server as one\n"
+        "from kaggle_evaluation import jane_street_inference_server as other, jane_street_gateway\n"
+        f"assert one is other\n{KAGGLE}def fit(frame): raise RuntimeError('not a hook')",
         "from tickgate import InferenceServer\nif __name__ == '__main__':\n"
         "    server = InferenceServer(predict)",
     ],

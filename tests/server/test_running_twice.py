@@ -2,14 +2,19 @@
 
 import functools
 import threading
+from collections import defaultdict, deque
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tickgate
 from support import Recording, linear, linear_score
 from tickgate.hosts.carryover import refuse_if_taught
+from tickgate.hosts.fingerprints import fingerprints
 
 KEYS = ["date_id", "time_id", "symbol_id"]
 
@@ -116,11 +121,13 @@ def test_a_learner_may_go_on_to_later_days_but_not_back(days):
 
 
 def test_a_function_that_is_defined_again_still_has_the_same_model(exported):
-    learner = Learner()
+    learner, fresh = Learner(), Learner()
     paths = (exported / "test.parquet", exported / "lags.parquet")
     tickgate.InferenceServer(lambda test, lags: learner.predict(test, lags)).run_local_gateway(paths)
     with refused():
-        tickgate.InferenceServer(lambda rows, lags: learner.predict(rows, lags)).run_local_gateway(paths)
+        tickgate.InferenceServer(lambda rows, lags: fresh and learner.predict(rows, lags)).run_local_gateway(
+            paths
+        )
 
 
 def test_state_that_makes_no_difference_is_no_obstacle(days):
@@ -155,3 +162,38 @@ def test_what_fit_learned_from_later_days_must_be_learned_afresh(days, once):
             tickgate.run(model, days, days="101:")
     else:
         assert tickgate.run(model, days, days="101:").score == tickgate.run(Model, days, days="101:").score
+
+
+class Slotted:
+    __slots__ = ("inner",)
+
+    def __init__(self, inner):
+        self.inner = inner
+
+    def method(self):
+        return self.inner
+
+
+HOLDERS = [
+    lambda inner: [inner],
+    lambda inner: {"key": (threading.Lock(), inner)},
+    lambda inner: deque([inner]),
+    lambda inner: defaultdict(lambda: 0, key=inner),
+    lambda inner: SimpleNamespace(inner=inner),
+    lambda inner: lambda: inner,
+    lambda inner: lambda kept=inner: kept,
+    lambda inner: functools.partial(print, inner),
+    lambda inner: functools.lru_cache(lambda: inner),
+    lambda inner: Slotted(inner).method,
+    Slotted,
+]
+
+
+@given(st.lists(st.sampled_from(HOLDERS), max_size=5))
+def test_a_change_is_seen_however_deep_it_is_held(holders):
+    weights = np.zeros(3)
+    predictor = functools.reduce(lambda inner, hold: hold(inner), holders, weights)
+    before = fingerprints(predictor)
+    assert fingerprints(predictor) == before
+    weights[1] += 1e-9
+    assert fingerprints(predictor) != before

@@ -6,13 +6,13 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from tickgate.hosts.fingerprints import Place, fingerprints
+from tickgate.hosts.fingerprints import Print, fingerprints
 from tickgate_core.errors import ErrorKind, UsageError, listed
 
 if TYPE_CHECKING:
     from tickgate_gateway.data.source import Source
 
-Prints = dict[Place, int]
+Prints = set[Print]
 _WAY_OUT = " If this is meant, pass `keep_state=True`."
 
 
@@ -22,8 +22,8 @@ class Lesson:
 
     data: str
     dates: list[Any]
-    by_fit: Prints = field(default_factory=dict)
-    by_replay: Prints = field(default_factory=dict)
+    by_fit: Prints = field(default_factory=set)
+    by_replay: Prints = field(default_factory=set)
     score: float | None = None  # only one that no earlier run had a hand in
     earlier: list[Lesson] = field(default_factory=list)  # those that the predictor came to the run with
 
@@ -36,7 +36,7 @@ class Lesson:
 
 
 _lessons: list[Lesson] = []
-_untaught: set[tuple[Place, int]] = set()  # what predictors held before any run
+_untaught: Prints = set()  # what predictors held before any run
 
 
 class Carryover:
@@ -55,7 +55,7 @@ class Carryover:
         for lesson in _lessons:
             self._inherit(lesson, _kept(lesson.by_replay, self._before))
         if not self._lesson.earlier:
-            _untaught.update(self._before.items())
+            _untaught.update(self._before)
         if not self._allowed and self._suspects and not any(map(self._is_repeated, self._suspects)):
             raise _refusal(self.names, _WAY_OUT)
 
@@ -63,8 +63,8 @@ class Carryover:
         self._fitted = self._look()
         if self._fitted == self._before:  # as a `fit` does that trains only once
             for lesson in _lessons:
-                if lesson.by_fit.items() <= self._fitted.items() and not lesson.starts_by(self._lesson):
-                    self._inherit(lesson, [place.name for place in lesson.by_fit])
+                if lesson.by_fit <= self._fitted and not lesson.starts_by(self._lesson):
+                    self._inherit(lesson, [one.name for one in lesson.by_fit])
 
     def accept(self, score: float | None) -> None:
         if score is None:
@@ -76,8 +76,8 @@ class Carryover:
             raise _refusal(self.names, _WAY_OUT)
 
     def end(self) -> None:
-        self._lesson.by_fit = dict(self._fitted.items() - self._before.items())
-        self._lesson.by_replay = dict(self._look().items() - self._fitted.items())
+        self._lesson.by_fit = self._fitted - self._before
+        self._lesson.by_replay = self._look() - self._fitted
         if self._lesson.by_fit or self._lesson.by_replay:
             _lessons.append(self._lesson)
 
@@ -114,7 +114,7 @@ def refuse_if_taught(predictor: Any) -> None:
 
 
 def _kept(left: Prints, now: Prints) -> list[str]:
-    return [place.name for place, _ in (left.items() & now.items()) - _untaught]
+    return [one.name for one in (left & now) - _untaught]
 
 
 def _refusal(names: list[str], way_out: str = "") -> UsageError:

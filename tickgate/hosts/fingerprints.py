@@ -16,29 +16,29 @@ _SAMPLED_ROWS = 1000  # of a long frame or list
 _SAMPLED_VALUES = 1 << 22  # of a large array
 
 
-class Place(NamedTuple):
-    """Where a value is kept. It names no object, so that a copy of a predictor has the same places."""
+class Print(NamedTuple):
+    """A value and where it is kept. It names no object, so that a copy of a predictor has the same prints."""
 
     holder: str
     name: str
+    digest: int
 
 
-def fingerprints(*roots: Any, ignoring: Callable[[Any], bool] = lambda value: False) -> dict[Place, int]:
+def fingerprints(*roots: Any, ignoring: Callable[[Any], bool] = lambda value: False) -> set[Print]:
     """Follows the user's own functions and objects, through globals, closures and attributes.
 
     Args:
-        ignoring: Says which values to leave out, along with the places that hold them.
+        ignoring: Says which values to leave out.
     """
-    found: dict[Place, int] = {}
+    found: set[Print] = set()
     seen: dict[int, Any] = {}
     waiting = list(roots)
     while waiting:
         if id(owner := waiting.pop()) in seen:
             continue
         seen[id(owner)] = owner
-        for place, value in _contents(owner):
-            if not ignoring(value):
-                found[place] = zlib.crc32(b"%d" % _digest(value, waiting), found.get(place, 0))
+        kept = (part for part in _contents(owner) if not ignoring(part[2]))
+        found |= {Print(holder, name, _digest(value, waiting)) for holder, name, value in kept}
     return found
 
 
@@ -49,7 +49,7 @@ def _is_users(thing: Any) -> bool:
     return name.partition(".")[0] not in sys.stdlib_module_names and (not file or is_users_file(file))
 
 
-def _contents(owner: Any) -> Iterator[tuple[Place, Any]]:
+def _contents(owner: Any) -> Iterator[tuple[str, str, Any]]:
     if inspect.isfunction(owner):
         holder = owner.__qualname__
         parts = vars(owner) | {"defaults": (owner.__defaults__, owner.__kwdefaults__)}
@@ -76,15 +76,15 @@ def _contents(owner: Any) -> Iterator[tuple[Place, Any]]:
             parts["items"] = list(owner.items() if isinstance(owner, dict) else owner)
     else:
         holder, parts = type(owner).__qualname__, {"its state": owner}
-    yield from ((Place(holder, name), value) for name, value in list(parts.items()))
+    yield from ((holder, name, value) for name, value in list(parts.items()))
 
 
-def _globals_used(space: dict[str, Any], names: set[str], seen: set[int]) -> Iterator[tuple[Place, Any]]:
+def _globals_used(space: dict[str, Any], names: set[str], seen: set[int]) -> Iterator[tuple[str, str, Any]]:
     seen.add(id(space))
     for name in sorted(names & set(space)):
         value = space[name]
         if not isinstance(value, ModuleType):
-            yield Place(space.get("__name__", ""), name), value
+            yield space.get("__name__", ""), name, value
         elif _is_users(value) and id(vars(value)) not in seen:
             yield from _globals_used(vars(value), names, seen)
 
