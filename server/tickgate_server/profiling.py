@@ -3,6 +3,7 @@
 import linecache
 import os
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -32,7 +33,7 @@ class LineSampler:
         self._totals: dict[tuple[Phase, str, int], tuple[float, int, Place]] = {}
         self._sampling = False
         self._phase: Phase = "fit"
-        self._ended: tuple[str, int] | None = None  # the line that has just ended, while it is being marked
+        self._sampled_at = time.perf_counter()
 
     def close(self) -> None:
         self._file.close()
@@ -55,6 +56,7 @@ class LineSampler:
                 self._sample, desired_interval=_INTERVAL_SECONDS, use_async_context=False
             )
             self._sampling = True
+            self._lap()
         self._phase = phase
         self._add("", 0, 1)
         if sys.gettrace():  # a debugger's
@@ -67,16 +69,15 @@ class LineSampler:
                 sys.settrace(None)
 
     def _mark_lines(self, frame: FrameType, event: str, argument: Any) -> Any:
-        """pyinstrument samples only at calls. One after each line catches the likes of `a @ b`."""
+        """pyinstrument samples only at calls, and would charge `a @ b` to the next line that makes one."""
         if not _is_theirs(file := frame.f_code.co_filename):
             return None
         line, laps = frame.f_lineno, 0
 
         def mark(frame: FrameType, event: str, argument: Any) -> Any:
             nonlocal line, laps
-            self._ended = file, line
-            sys.call_tracing(_nothing, ())
-            self._ended = None
+            if time.perf_counter() > self._sampled_at + _INTERVAL_SECONDS:
+                self._add(file, line, self._lap())
             laps += frame.f_lineno <= line
             line = frame.f_lineno
             frame.f_trace_lines = laps < _TRACED_LAPS
@@ -84,10 +85,11 @@ class LineSampler:
 
         return mark
 
-    def _sample(self, stack: list[str], seconds: float, _: object) -> None:
+    def _sample(self, stack: list[str], *_: object) -> None:
+        seconds = self._lap()
         lines: list[tuple[str, int]] | None = None  # those within the call
         for identifier, attributes in map(parse_frame_info, stack):
-            function, file, _ = identifier.split(IDENTIFIER_SEP)
+            function, file = identifier.split(IDENTIFIER_SEP)[:2]
             if file == __file__:
                 lines = [] if function == "_profiled" else lines
             elif lines is not None:
@@ -96,7 +98,11 @@ class LineSampler:
                 ]
         if lines:
             innermost = next((place for place in reversed(lines) if _is_theirs(place[0])), lines[0])
-            self._add(*(self._ended or innermost), seconds)
+            self._add(*innermost, seconds)
+
+    def _lap(self) -> float:
+        then, self._sampled_at = self._sampled_at, time.perf_counter()
+        return self._sampled_at - then
 
     def _add(self, file: str, line: int, amount: float) -> None:
         if self._file.closed or os.getpid() != self._process:  # a fork inherits the sampler
@@ -114,7 +120,3 @@ class LineSampler:
 @cache
 def _is_theirs(file: str) -> bool:
     return is_users_file(file) and not file.startswith((_OURS, "<frozen ", "<string>", "<built-in>"))
-
-
-def _nothing() -> None:
-    pass
