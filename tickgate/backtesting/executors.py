@@ -1,50 +1,101 @@
-"""Runs jobs on this machine's cores or on a Dask cluster. Both yield `(index, files)` as jobs finish."""
+"""Runs jobs on this machine's cores or on a Dask cluster."""
 
+import math
 import os
+import queue
 import threading
-from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from tickgate.backtesting.jobs import LOG, Job, run_job
-from tickgate_core.errors import UsageError
+import polars as pl
+from tqdm import tqdm
 
-Finished = Generator[tuple[int, dict[str, bytes]], None, None]
-_CONNECT_SECONDS = 10
+from tickgate.backtesting.cluster import on_dask
+from tickgate.backtesting.jobs import SAVING_SECONDS, Ended, Job, Outcome, run_job
+from tickgate.hosts.cleanup import private_folder
+from tickgate.running.signals import on_interrupt
+from tickgate.running.spec import RunSpec
+from tickgate_gateway.output import writing
 
-
-def on_this_machine(jobs: Sequence[Job], workers: int | None) -> Finished:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(workers or cores, len(jobs))
-    cancelled = threading.Event()
-    pool = ThreadPoolExecutor(workers)  # each thread only waits for a process
-    try:
-        threads = max(1, cores // workers)
-        futures = {
-            pool.submit(run_job, replace(job, threads=threads), cancelled): n for n, job in enumerate(jobs)
-        }
-        for future in as_completed(futures):
-            yield futures.pop(future), future.result()
-    finally:
-        cancelled.set()
-        pool.shutdown(cancel_futures=True)
+_POLL_SECONDS = 0.05
+_COLLECTING_SECONDS = 0.4
 
 
-def on_dask(jobs: Sequence[Job], scheduler: str) -> Finished:
-    try:
-        import distributed
-    except ImportError:
-        raise UsageError("--scheduler needs Dask. Install tickgate with its `dask` extra.") from None
-    try:
-        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UsageError(f"No Dask scheduler answers at {scheduler}: {error}") from None
-    with client:
-        # Dask itself reschedules the job of a worker that it loses.
-        futures = {client.submit(run_job, job, pure=False): n for n, job in enumerate(jobs)}
-        for future in distributed.as_completed(futures, loop=client.loop):
-            try:
-                files = future.result()
-            except Exception as error:
-                files = {LOG: f"Dask could not run it: {error!r}".encode()}
-            yield futures.pop(future), files
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_all(
+    specs: Sequence[RunSpec],
+    workers: int | None,
+    scheduler: str | None,
+    goes_on: Callable[[int, Outcome], bool],
+) -> bool:
+    """Run specs that share their data, each into its `out`. Returns whether the user interrupted them.
+
+    `goes_on` is told of each as it ends. Once it says no, or on an interrupt, the others save what they have.
+    """
+    ended, interrupted = Ended(), threading.Event()
+    with private_folder() as scratch:
+        specs, frame = _frame_apart(specs, scratch)
+        with (
+            on_dask(specs, frame, scheduler, ended)
+            if scheduler
+            else _here(specs, frame, workers, ended) as stop,
+            on_interrupt(interrupted.set),
+            tqdm(
+                total=len(specs), unit="run", leave=False, disable=None if specs[0].progress else True
+            ) as bar,
+        ):
+            left, wanted, deadline = len(specs), True, math.inf
+            while left and time.monotonic() < deadline:
+                if deadline == math.inf and (interrupted.is_set() or not wanted):
+                    deadline = time.monotonic() + SAVING_SECONDS + _COLLECTING_SECONDS
+                    stop()
+                with suppress(queue.Empty):
+                    index, collect = ended.get(timeout=_POLL_SECONDS)
+                    wanted &= goes_on(index, collect())
+                    left -= 1
+                    bar.update()
+    return interrupted.is_set()
+
+
+def _frame_apart(specs: Sequence[RunSpec], scratch: Path) -> tuple[list[RunSpec], Path | None]:
+    """A frame is written once, for every job to map into its memory."""
+    data = specs[0].data
+    if data is None or callable(data) or isinstance(data, str | os.PathLike | tuple | list):
+        return list(specs), None
+    with writing(path := scratch / "data.arrow"):
+        pl.DataFrame(data).rechunk().write_ipc(path)
+    return [replace(spec, data=None) for spec in specs], path
+
+
+@contextmanager
+def _here(
+    specs: Sequence[RunSpec], frame: Path | None, workers: int | None, ended: Ended
+) -> Iterator[Callable[[], None]]:
+    workers, stop = min(workers or cores(), len(specs)), threading.Event()
+    shares_cuts = len({spec.span.first for spec in specs}) < len(specs)
+
+    def run(spec: RunSpec) -> Outcome:
+        assert spec.out
+        stage = replace(spec.stage, cut_cache=cuts if shares_cuts else None)
+        with writing(spec.out):
+            job = Job.of(replace(spec, stage=stage), threads=max(1, cores() // workers))
+            return run_job(job, spec.out.absolute(), frame, stop.is_set)
+
+    def announce(index: int, future: "Future[Outcome]") -> None:
+        ended.put((index, future.result))
+
+    with private_folder() as cuts, ThreadPoolExecutor(workers) as pool:  # each thread waits for a process
+        try:
+            for index, spec in enumerate(specs):
+                pool.submit(run, spec).add_done_callback(partial(announce, index))
+            yield stop.set
+        finally:
+            stop.set()

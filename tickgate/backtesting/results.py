@@ -1,6 +1,6 @@
-"""A backtest's table, as text, JSON and a page."""
+"""A backtest's result, as text, JSON and a page."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,105 +8,160 @@ import msgspec
 import polars as pl
 
 from tickgate import wording
-from tickgate.analysis.comparing import HEADINGS, Comparison
-from tickgate_core.errors import ErrorRecord, printable
+from tickgate.analysis.comparing import Comparison
+from tickgate.backtesting import store
+from tickgate.results.run import Run
+from tickgate_core.errors import ErrorKind, ErrorRecord, UsageError, listed, printable
 from tickgate_gateway.output import write_json, write_text
 
-RECORD, PAGE = "backtest.json", "backtest.html"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class FoldRun:
+    """One predictor on one fold."""
+
     predictor: str
     fold: str  # its scored dates, FIRST:LAST
     folder: str
     score: float | None
     error: ErrorRecord | None
-    reused: bool
-    replaced: bool  # an earlier run stood here, but had failed or was out of date
+    reused: bool  # it was finished before the backtest was resumed
+    replaced: bool  # it had failed or been interrupted then
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Backtest:
+    """Every predictor on every fold. `result[name]` is one predictor's folds together, as a `Run`."""
+
     folder: Path
     metric: str
     folds: list[str]
     runs: list[FoldRun]
     pooled: Comparison | None  # of the predictors that finished every fold
+    setup: dict[str, str]
+    started: str
+    moved_aside: Path | None = None  # where the backtest that was in `folder` went
 
     @property
     def failures(self) -> list[FoldRun]:
         return [run for run in self.runs if run.error]
 
     @property
+    def folders(self) -> dict[str, Path]:
+        """Each predictor's folder, best first. It is found also once a later backtest has moved it."""
+        home = store.home(self.folder, self.started)
+        found = {run.predictor: home / Path(run.folder).parent.name for run in self.runs}
+        return {name: found[name] for name in [*self._ranked(), *found]}
+
+    @property
+    def best(self) -> Run:
+        """The folds of the predictor that ranks first, as one run."""
+        if not self.pooled:
+            raise UsageError("No predictor has a score on every fold.")
+        return self[self.pooled.ranking[0].name]
+
+    @property
     def table(self) -> pl.DataFrame:
-        pooled = {standing.name: standing.score for standing in self.pooled.ranking} if self.pooled else {}
-        rows = [[name, *scores, pooled.get(name)] for name, scores in self._scores().items()]
+        """A row for each predictor, best first, with its score on each fold and on all of them pooled."""
+        rows = [[name, *scores, self._ranked().get(name)] for name, scores in self._scores().items()]
         schema = {"predictor": pl.String} | dict.fromkeys([*self.folds, "pooled"], pl.Float64)
         return pl.DataFrame(rows, schema, orient="row")
 
+    def __getitem__(self, name: str) -> Run:
+        if name not in (folders := self.folders):
+            raise UsageError(f"The backtest has no predictor {name!r}. It has {listed(list(folders), 20)}.")
+        return Run(folders[name])
+
     def to_dict(self) -> dict[str, Any]:
-        status = "failed" if self.failures else "ok"
-        return dict(
-            {"format_version": FORMAT_VERSION, "status": status}
-            | msgspec.to_builtins(asdict(self), enc_hook=str)
-            | {"folder": str(self.folder)}
-        )
+        document: dict[str, Any] = msgspec.to_builtins(self, enc_hook=str)
+        return {
+            "format_version": FORMAT_VERSION,
+            "status": "failed" if self.failures else "ok",
+            **document,
+            "pooled": self.pooled and self.pooled.to_dict(),
+            "folders": {name: str(path) for name, path in self.folders.items()},
+        }
 
-    def save(self) -> None:
-        from tickgate.analysis.charts import by_fold
-        from tickgate.analysis.reporting import render
+    def save(self, page: bool = True) -> None:
+        """Write `backtest.json` and, unless there is no time for it, the page and the best one's report."""
+        write_json(self.folder / store.RECORD, self.to_dict())
+        if not page:
+            return (self.folder / store.PAGE).unlink(missing_ok=True)
+        from tickgate.analysis.reporting import report
+        from tickgate.results import charts
 
-        write_json(self.folder / RECORD, self.to_dict())
-        chart = by_fold(self._scores(), self.folds, self.metric)
-        values = {"rows": self._rows(), "notes": self._notes(), "failures": self.failures, "chart": chart}
-        write_text(
-            self.folder / PAGE,
-            render("backtest.html", title="Walk-forward backtest", folds=len(self.folds), **values),
-        )
+        runs = {name: self[name] for name in self._ranked()}
+        figures = [charts.against_best(runs, self.pooled)] if self.pooled and len(runs) > 1 else []
+        figures.append(charts.by_fold(self._scores(), self.folds, self.setup["metric"]))
+        best = report(next(iter(runs.values()))).relative_to(self.folder).as_posix() if runs else None
+        text = self._render("backtest.html", title="Walk-forward backtest", figures=figures, report=best)
+        return write_text(self.folder / store.PAGE, text)
 
     def __str__(self) -> str:
-        failures = {run.predictor: run for run in reversed(self.failures)}  # each predictor's first
-        lines = [
-            f"{run.predictor} failed on {run.fold}"
-            + (f" at {run.error.batch}" if run.error.batch else "")
-            + f": {run.error.message}\n"
-            for run in failures.values()
+        failures = [
+            f"{run.predictor} failed on {run.fold}{' ' if run.error.batch else ': '}{run.error}"
+            for run in self._first_failures()
             if run.error
         ]
-        return printable(
-            "\n".join([*lines, wording.table(self._rows()), *self._notes(), f"Page: {self.folder / PAGE}"])
+        by_fold = [["predictor", *self.folds, "its folds as one run"]]
+        by_fold += [[name, *cells, str(self.folders[name])] for name, cells in self._cells().items()]
+        tables = [by_fold, *([self._ranking()] if self.pooled else [])]
+        page = store.home(self.folder, self.started) / store.PAGE
+        notes = [*self._notes(), *([f"Page: {page}"] if page.exists() else [])]
+        return printable("\n\n".join([*failures, *map(wording.table, tables), "\n".join(notes)]).rstrip())
+
+    def __repr__(self) -> str:
+        sizes = wording.counted(len(self.folders), "predictor"), wording.counted(len(self.folds), "fold")
+        return f"<Backtest {self.folder}: {' on '.join(sizes)}>"
+
+    def _repr_html_(self) -> str:
+        return self._render("backtest_card.html", figures=[], report=None, linked=False)
+
+    def _render(self, template: str, **values: Any) -> str:
+        from tickgate.results.pages import render
+
+        return render(
+            template,
+            result=self,
+            ranking=self._ranking() if self.pooled else [],
+            cells=self._cells(),
+            notes=self._notes(),
+            failures=self._first_failures(),
+            **{"linked": True} | values,
         )
 
-    def _scores(self) -> dict[str, list[float | None]]:
-        names = [standing.name for standing in self.pooled.ranking] if self.pooled else []
-        names += [run.predictor for run in self.runs]
-        return {name: [run.score for run in self.runs if run.predictor == name] for name in names}
+    def _ranked(self) -> dict[str, float]:
+        return {entry.name: entry.score for entry in self.pooled.ranking} if self.pooled else {}
 
-    def _rows(self) -> list[list[str]]:
-        pooled = {standing.name: standing.cells() for standing in self.pooled.ranking} if self.pooled else {}
-        rows = [["predictor", *self.folds, "pooled", *HEADINGS[1:]]]
-        for name in self._scores():
-            cells = [
-                "failed" if run.error else wording.number(run.score)
-                for run in self.runs
-                if run.predictor == name
-            ]
-            rows.append([name, *cells, *pooled.get(name, ["-"] * len(HEADINGS))])
-        return rows
+    def _ranking(self) -> list[list[str]]:
+        assert self.pooled
+        (_, _, *headings), *rows = self.pooled.cells()
+        return [["predictor", "pooled", *headings], *rows]
+
+    def _scores(self) -> dict[str, list[float | None]]:
+        return {name: [run.score for run in self.runs if run.predictor == name] for name in self.folders}
+
+    def _cells(self) -> dict[str, list[str]]:
+        cells: dict[str, list[str]] = {name: [] for name in self.folders}
+        for run, number in zip(self.runs, wording.column([run.score for run in self.runs]), strict=True):
+            stopped = run.error and run.error.kind == ErrorKind.INTERRUPTED
+            cells[run.predictor].append("stopped" if stopped else "failed" if run.error else number)
+        return cells
+
+    def _first_failures(self) -> list[FoldRun]:
+        first: dict[str, FoldRun] = {}
+        for run in self.failures:
+            if run.error and run.error.kind != ErrorKind.INTERRUPTED:
+                first.setdefault(run.predictor, run)
+        return list(first.values())
 
     def _notes(self) -> list[str]:
-        reused: dict[str, list[str]] = {}
-        for run in self.runs:
-            if run.reused:
-                reused.setdefault(run.predictor, []).append(run.fold)
-        which = "; ".join(f"{name} on {', '.join(folds)}" for name, folds in reused.items())
-        count = f"Reused {sum(map(len, reused.values()))} of {wording.counted(len(self.runs), 'run')}"
-        notes = [self.pooled.basis()] if self.pooled else []
-        notes.append(f"{count}: {which}." if which else f"{count}.")
-        if replaced := sum(run.replaced for run in self.runs):
+        notes = list(self.pooled.notes()) if self.pooled else []
+        if reused := sum(run.reused for run in self.runs):
             notes.append(
-                f"Replaced {wording.counted(replaced, 'earlier run')} that had failed or gone out of date."
+                f"Resumed: {reused} of {wording.counted(len(self.runs), 'run')} had finished before."
             )
+        if self.moved_aside:
+            notes.append(f"The earlier backtest was moved to {self.moved_aside}.")
         return notes

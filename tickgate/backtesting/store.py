@@ -1,29 +1,117 @@
-"""Keeps a backtest's run folders, each with a note of what it was made from."""
+"""A backtest's folder: what it was started with, and where earlier results go."""
 
-import shutil
-from dataclasses import dataclass
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from typing import Any
 
-from tickgate.backtesting.jobs import Job
-from tickgate_gateway.output import staged
+import msgspec
+
+from tickgate.backtesting.versions import Versions, Watched
+from tickgate_core.errors import DataError, UsageError, listed
+from tickgate_core.paths import require_absent
+from tickgate_gateway.output import write_json, writing
+
+RECORD, PAGE, PLAN, EARLIER = "backtest.json", "backtest.html", "plan.json", "earlier"
+OWN_NAMES = (PAGE, RECORD, PLAN, EARLIER)
+_VERSION_1_MARK = "*/*/inputs.json"
 
 
-@dataclass
-class Slot:
-    """The place of one predictor on one fold."""
+class Plan(msgspec.Struct, frozen=True):
+    """Written before the first run."""
 
-    predictor: str
-    fold: str
-    folder: Path
-    job: Job
-    reused: bool = True
-    replaced: bool = False
+    started: str  # also its name under `earlier/`, once it is moved there
+    folders: list[str]  # a predictor's each
+    options: dict[str, Any]
+    files: Versions
 
-    def save(self, files: dict[str, bytes]) -> None:
-        self.reused, self.replaced = False, self.folder.exists()
-        with staged(self.folder) as draft:
-            for name, content in files.items():
-                (draft / name).parent.mkdir(exist_ok=True)
-                (draft / name).write_bytes(content)
-            if self.replaced:
-                shutil.rmtree(self.folder)
+    @classmethod
+    def read(cls, folder: Path) -> "Plan | None":
+        try:
+            return msgspec.json.decode((folder / PLAN).read_bytes(), type=cls)
+        except FileNotFoundError:
+            return None
+        except (OSError, msgspec.MsgspecError) as error:
+            raise DataError(f"{folder / PLAN} is not a backtest's plan. Choose another `out=`.") from error
+
+
+@contextmanager
+def claimed(out: Path) -> Iterator[None]:
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(out, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise UsageError(f"Another backtest is writing to {out}. Choose another `out=`.") from error
+        except OSError:  # a network drive may have no locks
+            pass
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def start(
+    out: Path, folders: list[str], options: dict[str, Any], watched: Watched
+) -> tuple[Plan, Path | None]:
+    """The new plan, and the place to which an earlier backtest was moved."""
+    earlier, aside = Plan.read(out), None
+    entries = _entries(out, earlier)
+    for name in folders:
+        if out / name not in entries:
+            require_absent(out / name)
+    if entries:
+        aside = (
+            out / EARLIER / _unused(out, earlier.started if earlier else _stamp(entries[0].stat().st_mtime))
+        )
+        with writing(aside):
+            aside.mkdir(parents=True)
+            for entry in entries:
+                entry.rename(aside / entry.name)
+    plan = Plan(_unused(out, _stamp(time.time())), folders, options, watched.versions())
+    write_json(out / PLAN, msgspec.to_builtins(plan))
+    return plan, aside
+
+
+def resumed(out: Path, options: dict[str, Any], watched: Watched) -> Plan | None:
+    """The plan to go on with, or `None` if no backtest has been here."""
+    plan = Plan.read(out)
+    if not plan:
+        if not _entries(out, None):
+            return None
+        reason = "it was written by an earlier tickgate"
+    elif names := [f"`{name}=`" for name, value in options.items() if plan.options.get(name) != value]:
+        reason = f"{listed(names)} changed"
+    elif paths := watched.differing(plan.files, watched.versions()):
+        reason = f"{listed(paths)} changed"
+    else:
+        return plan
+    raise UsageError(
+        f"The backtest in {out} cannot be resumed: {reason}. "
+        "Without `resume=True` it starts afresh, and the earlier results are kept."
+    )
+
+
+def home(out: Path, started: str) -> Path:
+    """Where a backtest lies now."""
+    return moved if (moved := out / EARLIER / started).exists() else out
+
+
+def _entries(out: Path, plan: Plan | None) -> list[Path]:
+    """What a backtest wrote in `out`, which may hold the user's own files too."""
+    names = plan.folders if plan else sorted({mark.parts[-3] for mark in out.glob(_VERSION_1_MARK)})
+    return [out / name for name in (*names, PAGE, RECORD, PLAN) if (out / name).exists()]
+
+
+def _stamp(seconds: float) -> str:
+    return time.strftime("%Y%m%d-%H%M%S", time.localtime(seconds))
+
+
+def _unused(out: Path, stem: str) -> str:
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(name for name in names if not (out / EARLIER / name).exists())
