@@ -73,10 +73,9 @@ def backtest(work):
     (work / "busy.py").write_text(BUSY.format(seconds=0.005, growth=0, megabytes=0))
     command = [*TICKGATE, "backtest", "busy.py", "--data", "big", "--folds", 4, "--fold-days", 2]
     one, two = (measure([*command, "--workers", n, "--out", f"backtest-{n}"], work).seconds for n in (1, 2))
-    again = measure([*command, "--out", "backtest-2"], work).seconds
     print(
         f"Backtest, 5 ms a batch, 4 folds of 2 days: {one:.1f} s on one worker, {two:.1f} s on two "
-        f"({one / two:.2f}x), {again:.1f} s resumed."
+        f"({one / two:.2f}x)."
     )
 
 

@@ -1,4 +1,4 @@
-"""Whole replays of Hull and MITSUI at their real length, beside Kaggle's harness on the same exported files."""
+"""Hull and MITSUI at their real length, beside Kaggle's harness on the same exported files."""
 
 import argparse
 import os

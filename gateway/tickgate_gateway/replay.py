@@ -28,6 +28,7 @@ from tickgate_protos import wire
 from tickgate_protos.predictor_pb2 import Reply, Request, Response, Start
 
 _AHEAD_MESSAGES = 8
+_NOTICEABLE_SECONDS = 0.1  # a shorter call cannot have stood in a debugger
 _PRIMED_BYTES = 24 * wire.MIB
 
 
@@ -47,6 +48,7 @@ class Replay:
         self._timeout = source.task.limits.timeout or math.inf
         self._contract = Contract(source.task)
         self._batches_before = self._rows_before = 0  # in the blocks that are over
+        self._paused = 0.0  # seconds in a debugger that have been taken off a call
         self.link = Link(host, source.task)
         self.doing = "waiting for the predictor"
         self.tally: Tally | None = None
@@ -110,7 +112,7 @@ class Replay:
                     f"{_history_hint(0)} Until then the score is that of an untrained model."
                 )
         self._record.startup_seconds = self.link.now()
-        self.doing = "first batch"
+        self.doing, self._paused = "first batch", self._host.paused_seconds()
 
     def _play(self, tally: Tally, unsent: Iterator[Message]) -> None:
         link, window = self.link, 1 if self._lockstep else _AHEAD_MESSAGES
@@ -155,19 +157,21 @@ class Replay:
                 if reply.HasField("failure"):
                     raise _failure(reply, tally.lags_hint(reply.failure.message))
                 seconds = reply.seconds
+                if seconds > _NOTICEABLE_SECONDS:
+                    seconds -= (paused := min(seconds, self._host.paused_seconds() - self._paused))
+                    self._paused += paused
                 if seconds > self._timeout and (index or self._batches_before):
-                    self._require_in_time(seconds - self._host.paused_seconds())
+                    raise self._late(seconds)
                 contract.read(tally, index, reply)
                 timings.append(seconds if waited is None else waited)
         finally:
             contract.check_values(tally, first)
         if waited and (first or self._batches_before) and waited > self._timeout:
             timings.pop()
-            self._require_in_time(waited)
+            raise self._late(waited)
 
-    def _require_in_time(self, seconds: float) -> None:
-        if seconds > self._timeout:
-            raise LateError(f"predict took {seconds:.3g} s, past the limit of {self._timeout:g} s.")
+    def _late(self, seconds: float) -> LateError:
+        return LateError(f"predict took {seconds:.3g} s, past the limit of {self._timeout:g} s.")
 
     def _end_day(self, tally: Tally, memory_bytes: int) -> None:
         tally.memory_bytes.append(memory_bytes)

@@ -1,6 +1,7 @@
 """Calls that Kaggle's real gateways made on synthetic rows, replayed to our server on any machine.
 
-To record them again: PYTHONPATH=tests python tests/server/test_kaggle_calls.py COMPETITION FOLDER_WITH_ITS_PACKAGE
+To record them again:
+PYTHONPATH=tests python tests/server/test_kaggle_calls.py COMPETITION FOLDER_WITH_ITS_PACKAGE
 """
 
 import ast

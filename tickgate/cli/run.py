@@ -32,6 +32,11 @@ options = shared.options(
 @shared.mounts
 @click.option("--lockstep", is_flag=True, help="Keep one batch in flight, as Kaggle does.")
 @click.option("--connect", metavar="ADDRESS", help="Drive a running server, ours or Kaggle's, in lock-step.")
+@click.option("--workers", type=int, metavar="N", help="Split the days among N processes.")
+@click.option(
+    "--remembers-days", type=int, metavar="K", help="With --workers: the days that can affect a prediction."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="With --workers: use this Dask scheduler.")
 @click.option("--pdb", is_flag=True, help="Open the debugger where the predictor raises.")
 @click.option("--profile", is_flag=True, help="Print the predictor's hottest lines.")
 def run(**arguments: Any) -> Any:

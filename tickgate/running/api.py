@@ -32,6 +32,9 @@ def run(
     kaggle_lib: PathArgument | None = None,
     working: PathArgument | None = None,
     mounts: bool = True,
+    workers: int | None = None,
+    remembers_days: int | None = None,
+    scheduler: str | None = None,
     keep_state: bool = False,
     pdb: bool = False,
     profile: bool = False,
@@ -61,6 +64,9 @@ def run(
         kaggle_lib: A folder of utility scripts, which a submission imports by name.
         working: A folder that a submission's /kaggle/working starts as a copy of.
         mounts: False rewrites paths in the predictor's source, in place of using a mount namespace.
+        workers: Split the days into this many stretches, which run side by side.
+        remembers_days: How many earlier days can affect a prediction. `workers` needs it.
+        scheduler: The address of a Dask scheduler, to run those stretches on.
         keep_state: Allow a callable that has learned from these days in an earlier run.
         pdb: Open the debugger where the predictor raises.
         profile: Find the predictor's hottest lines.
@@ -75,4 +81,11 @@ def run(
     Raises:
         TickgateError: The run failed. Once it has started, the error's `run` is the failed run.
     """
-    return execute(RunSpec.of(**locals()))
+    options = dict(locals())
+    split = [options.pop(name) for name in ("workers", "remembers_days", "scheduler")]
+    spec = RunSpec.of(**options)
+    if split == [None] * len(split):
+        return execute(spec)
+    from tickgate.splitting.api import execute_split
+
+    return execute_split(spec, *split)
