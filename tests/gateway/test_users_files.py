@@ -1,4 +1,5 @@
 import gzip
+import os
 import signal
 import threading
 import time
@@ -116,9 +117,9 @@ def test_resaved_train_gives_the_same_batches_types_and_score(how, train, clean)
 
 
 def test_a_csv_feature_that_is_empty_for_thousands_of_rows():
-    train = pl.read_parquet(tickgate.synth("data", days=2, steps=600))
+    train = pl.read_parquet(tickgate.synth("data", days=2, steps=150, symbols=120))
     train = train.with_columns(
-        pl.when(pl.int_range(pl.len()) > 43_000).then(pl.col("feature_06")).alias("feature_06")
+        pl.when(pl.int_range(pl.len()) > 30_000).then(pl.col("feature_06")).alias("feature_06")
     )
     train.write_csv("train.csv")
     (clean, expected), (run, calls) = replay(train), replay("train.csv")
@@ -233,14 +234,16 @@ def test_ctrl_c_does_not_wait_for_the_rest_of_a_csv_file(monkeypatch, tmp_path):
     given_up = time.monotonic() + PATIENCE
 
     def endless(*arguments, **options):
-        threading.Timer(0.2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
         while time.monotonic() < given_up:
             yield pl.DataFrame({"day": [1]})
 
     Path("long.csv").touch()
+    signal.siginterrupt(signal.SIGINT, False)  # as importing polars leaves it
     monkeypatch.setattr("tickgate_gateway.data.files.read_chunks", endless)
     with pytest.raises(KeyboardInterrupt):
         Table(Path("long.csv"), "day", [], tmp_path)
+    signal.siginterrupt(signal.SIGINT, True)
     assert time.monotonic() < given_up
 
 

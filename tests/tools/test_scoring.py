@@ -235,3 +235,14 @@ def test_mitsuis_files():
     assert (result.rows, result.unlabelled) == (y.count().sum(), y.isna().sum().sum())
     one = tickgate.score("guess.csv", "truth.csv", task=mitsui.TASK, target="target_7", metric="mae")
     assert one.score == pytest.approx((y - p)["target_7"].abs().mean())
+
+
+@pytest.mark.parametrize("competition", ["hull", "mitsui"])
+def test_a_daily_competitions_run_is_scored_alike_from_its_files_anywhere(competition):
+    tickgate.synth("data", days=30, task=competition)
+    run = tickgate.run("noise" if competition == "mitsui" else "constant:1.5", "data", warmup_days=3)
+    for name in ("submission", "solution"):
+        pl.read_parquet(run.folder / f"{name}.parquet").write_csv(f"{name}.csv")
+    for folder, suffix in ((run.folder, "parquet"), (Path(), "csv")):
+        result = tickgate.score(folder / f"submission.{suffix}", folder / f"solution.{suffix}")
+        assert (result.score, result.rows) == (pytest.approx(run.score, rel=1e-12), run.scored.height)

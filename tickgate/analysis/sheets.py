@@ -29,7 +29,8 @@ class Sheet:
         self._source = Path(source).expanduser() if isinstance(source, str | PathLike) else _frame(source)
         self.path = self._source if isinstance(self._source, Path) else None
         self.name = str(self.path or role)
-        self.columns = files.column_names(self.path, names) if self.path else list(_frame(source).columns)
+        rows = self._source
+        self.columns = files.column_names(rows, names) if isinstance(rows, Path) else rows.columns
         self.rows = pl.DataFrame()
 
     def spell_as(self, names: Collection[str]) -> None:

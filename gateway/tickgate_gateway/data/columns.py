@@ -88,7 +88,7 @@ def settle_type(name: str, wanted: Any, parts: Sequence[Part], *, whole: bool = 
     settled = wanted or pl.Int64
     for part in parts:
         dtype = part.schema[name]
-        if dtype == settled or settled == pl.String or (settled.is_float() and dtype.is_numeric()):
+        if dtype in (settled, pl.Null) or settled == pl.String or (settled.is_float() and dtype.is_numeric()):
             continue
         values = as_numbers(_distinct(name, part), part.source).cast(pl.Float64).drop_nulls().drop_nans()
         if settled.is_float() or not len(misfits := _misfits(values, settled)):
@@ -141,8 +141,11 @@ def lookalikes(names: pl.Series) -> list[str]:
 
 
 def _distinct(name: str, part: Part) -> pl.Series:
+    column = (
+        pl.col(name).head(1) if part.schema[name] == pl.Null else pl.col(name).unique(maintain_order=True)
+    )
     with reading(part.source):
-        return part.frame.lazy().select(pl.col(name).unique(maintain_order=True)).collect()[name]
+        return part.frame.lazy().select(column).collect()[name]
 
 
 def _holds_times(name: str, parts: Sequence[Part]) -> bool:

@@ -20,25 +20,25 @@ _HEADER_WITHIN_BYTES = 1 << 20
 _HEADER_WITHIN_LINES = 50
 _BLOCK_BYTES = 2 << 20
 _CHUNK_BLOCKS = 10
-_CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 @dataclass(frozen=True)
-class _Line:
+class Line:
     separator: str
     number: int
     cells: list[str]
 
 
 def column_names(path: Path, known: Collection[str]) -> list[str]:
-    return [name for name in _first_lines(path, known)[0].cells if name]
+    return [name for name in first_lines(path, known)[0].cells if name]
 
 
 def read_csv(
     path: Path, known: Collection[str], wanted: Wanted, text: Collection[str]
 ) -> Iterator[pl.DataFrame]:
     """Any of `known` marks the header among title lines. The columns in `text` stay as written."""
-    header, *sample = _first_lines(path, known)
+    header, *sample = first_lines(path, known)
     names, as_written = chosen(header.cells, wanted, path), {name.lower() for name in text}
     # Cells are read as text, since the first rows say little of the later ones. To parse the columns that
     # start with plain decimals at once is faster, though: if that fails, we start over and skip what is done.
@@ -61,7 +61,7 @@ def read_csv(
                 raise
 
 
-def _first_lines(path: Path, known: Collection[str]) -> list[_Line]:
+def first_lines(path: Path, known: Collection[str]) -> list[Line]:
     """The header, and some rows. It has the most of `known`, or else is full and as wide as most lines."""
     with _stream(path) as stream:
         text = stream.read(_HEADER_WITHIN_BYTES).decode("utf-8-sig", errors="replace")
@@ -69,7 +69,7 @@ def _first_lines(path: Path, known: Collection[str]) -> list[_Line]:
         raise DataError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
     head = re.split("\r\n|\r|\n", text, maxsplit=_HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
     lines = [
-        _Line(separator, number, [cell.strip() for cell in _split(line, separator)])
+        Line(separator, number, [cell.strip() for cell in _split(line, separator)])
         for number, line in enumerate(head)
         for separator in [mark for mark in ",;\t|" if mark in line] or ","
     ]
@@ -78,7 +78,7 @@ def _first_lines(path: Path, known: Collection[str]) -> list[_Line]:
     for line in lines:
         alike[line.separator, len(line.cells)].append(line)
 
-    def rank(line: _Line) -> tuple[int, bool, int, int]:
+    def rank(line: Line) -> tuple[int, bool, int, int]:
         words = [name.lower() for name in line.cells if name]
         filled = len(words) + (not line.cells[0])  # pandas leaves its index unnamed
         is_full = filled >= max(2, len(line.cells) - 1)
@@ -99,7 +99,7 @@ def _split(line: str, separator: str) -> list[str]:
         return []
 
 
-def _blocks(path: Path, header: _Line, names: list[str], floats: set[str]) -> Iterator[pl.DataFrame]:
+def _blocks(path: Path, header: Line, names: list[str], floats: set[str]) -> Iterator[pl.DataFrame]:
     from pyarrow import csv as arrow_csv
 
     ragged = []
@@ -139,4 +139,4 @@ def _blocks(path: Path, header: _Line, names: list[str], floats: set[str]) -> It
 
 
 def _stream(path: Path) -> Any:
-    return pa.input_stream(pa.OSFile(str(path)), compression=_CODECS.get(path.suffix.lower()))
+    return pa.input_stream(pa.OSFile(str(path)), compression=CODECS.get(path.suffix.lower()))

@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -170,9 +170,15 @@ class Table:
     def _open_all(self, paths: list[Path]) -> list[Part]:
         with ThreadPoolExecutor(THREADS) as pool:
             try:
-                return [part for parts in pool.map(self._open, paths) for part in parts]
+                jobs = [pool.submit(self._open, path) for path in paths]
+                for job in jobs:
+                    while not wait([job], 0.1).done:  # once polars is loaded, Ctrl-C ends no wait
+                        pass
+                    job.result()
+                return [part for job in jobs for part in job.result()]
             finally:  # after Ctrl-C or a bad file, the other threads end at their next chunk
                 self._stopped.set()
+                pool.shutdown(cancel_futures=True)
 
     def _open(self, path: Path) -> list[Part]:
         if files.format_of(path) == "parquet" and (part := self._in_place(path)):

@@ -50,7 +50,7 @@ class Edit:
 def rewrite(source: Path, target: Path, edit: Edit, names: Iterable[str]) -> None:
     """`names` mark the header of a CSV file."""
     if (kind := files.format_of(source)) == "csv":
-        _rewrite_csv(source, target, edit, csv_file._first_lines(source, list(names))[0])
+        _rewrite_csv(source, target, edit, csv_file.first_lines(source, list(names))[0])
     else:
         (_rewrite_parquet if kind == "parquet" else _rewrite_arrow)(source, target, edit)
 
@@ -126,9 +126,9 @@ def _rewrite_arrow(source: Path, target: Path, edit: Edit) -> None:
             writer.write_table(rows.unify_dictionaries())
 
 
-def _rewrite_csv(source: Path, target: Path, edit: Edit, header: csv_file._Line) -> None:
+def _rewrite_csv(source: Path, target: Path, edit: Edit, header: csv_file.Line) -> None:
     """Lines that stay are copied byte for byte, which Latin-1 allows whatever the encoding."""
-    codec = csv_file._CODECS.get(source.suffix.lower())
+    codec = csv_file.CODECS.get(source.suffix.lower())
     blanked, kept = edit.blanked(header.cells), np.flatnonzero(edit.keep)
     with (
         io.TextIOWrapper(pa.input_stream(pa.OSFile(str(source)), codec), "latin-1", newline="") as lines,
