@@ -176,10 +176,10 @@ def test_links_are_followed_and_earlier_runs_show_no_labels(train, train_path):
     Path("input/js/loop").symlink_to("..")
     Path("input/dangling").symlink_to("nowhere")
     tickgate.run(lambda test, lags: test.select("row_id", responder_6=0.0), train_path, out="input/runs/old")
-    put("runs/old/working/weights.txt").write_text("1")
+    put("runs/theirs/run.json").write_text("{}")
     seen, _ = shown(train_path, days="103:")
     found = {str(path.relative_to(seen)) for path in seen.rglob("*") if path.is_file()}
-    assert found == {"js/train.parquet", "runs/old/run.json", "runs/old/working/weights.txt"}
+    assert found == {"js/train.parquet", "runs/theirs/run.json"}
     assert pl.read_parquet(seen / "js/train.parquet").equals(before(train, 103))
 
 
@@ -276,3 +276,12 @@ def test_exactly_the_labels_that_have_arrived_are_left(kind, suffix, delays, gap
         arrived = rows.filter(pl.col("n") + delay[name] <= start, pl.col("n") < start - gap)
         assert left[name].drop_nulls().to_list() == arrived[name].to_list()
     assert all(number < start - gap for number in left["n"])
+
+
+def test_a_daily_copy_of_timestamped_data_is_cut():
+    stamps = pl.datetime_range(datetime.date(2024, 1, 1), datetime.date(2024, 1, 9), "8h", eager=True)
+    rows = pl.DataFrame({"at": stamps, "y": np.random.default_rng(0).standard_normal(len(stamps))})
+    daily = rows.group_by(pl.col("at").dt.date(), maintain_order=True).mean()
+    daily.write_csv(put("daily.csv"))
+    seen, _ = shown(rows, task=tickgate.Task("at", target="y", delay=1), days="2024-01-05:")
+    assert pl.read_csv(seen / "daily.csv", try_parse_dates=True).equals(daily[:4])

@@ -204,11 +204,14 @@ def test_failures_name_the_option_that_mends_them(train, train_path):
 def test_what_a_fold_writes_goes_to_its_own_run_folder(way, train_path):
     write("project/best.txt", "the user's")
     write("project/old.txt", "the user's")
+    Path("elsewhere").mkdir()
+    Path("project/cache").symlink_to("../elsewhere")
     top = """
         assert open("best.txt").read() == "the user's"
         open("best.txt", "w").write("the fold's")
         assert open("best.txt").read() == "the fold's"
         os.remove("old.txt")
+        open("cache/linked.txt", "w").write("too")
         open(os.path.join(os.path.dirname(__file__), "beside.txt"), "w").write("too")
     """
     write_predictor(top=top, name="models/model.py")
@@ -225,13 +228,13 @@ def test_what_a_fold_writes_goes_to_its_own_run_folder(way, train_path):
     if way.mounts:
         assert done.returncode == 0, done.stderr
         kept = {path.name: text for path, text in contents("project/runs/fold/working").items()}
-        assert kept == {"best.txt": b"the fold's", "beside.txt": b"too"}
+        assert kept == {"best.txt": b"the fold's", "beside.txt": b"too", "linked.txt": b"too"}
         shutil.rmtree("project/runs")
         assert contents("project") | contents("models") == mine
     else:
         error = json.loads(Path("project/runs/fold/run.json").read_text())["error"]
         assert error["kind"] == "shared_files"
-        assert all(name in error["message"] for name in ("best.txt", "old.txt", "beside.txt"))
+        assert all(name in error["message"] for name in ("best.txt", "old.txt", "beside.txt", "linked.txt"))
 
 
 def test_without_mounts_a_fold_that_writes_nothing_passes(train, train_path):

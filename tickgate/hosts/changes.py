@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tickgate.hosts.view import is_run_folder, is_tooling
+from tickgate.hosts.view import is_bookkeeping
 
 Stamps = dict[str, tuple[int, int]]
 _CACHES = ("__pycache__", ".ipynb_checkpoints")
@@ -21,9 +21,7 @@ def stamps(folders: Iterable[Path], skip: Collection[Path] = ()) -> Stamps:
     found = {}
     for parent, inner, names in (entry for folder in folders for entry in os.walk(folder)):
         paths = (Path(parent, name) for name in inner if name not in _CACHES)
-        inner[:] = [
-            path.name for path in paths if not (path in skip or is_tooling(path) or is_run_folder(path))
-        ]
+        inner[:] = [path.name for path in paths if not (path in skip or is_bookkeeping(path))]
         for name in names:
             with suppress(OSError):
                 status = os.stat(path := os.path.join(parent, name))

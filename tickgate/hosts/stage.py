@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tickgate.hosts.copying import copy_mounts
-from tickgate.hosts.view import View
+from tickgate.hosts.view import View, is_bookkeeping
 from tickgate_core import record
 from tickgate_core.competitions import competition_of
 from tickgate_core.stage import INPUT, KAGGLE, LIB, WORKING, Mount, Stage
@@ -151,8 +151,10 @@ class Staging:
 
 
 def _users_folders(spec: RunSpec) -> list[Path]:
-    """The current folder and the predictor's, or only the outer one."""
+    """The current folder, the predictor's and those that they link to, less any that lies in another."""
     folders = [Path.cwd()]
     if isinstance(spec.predictor, str) and (parsed := Spec.parse(spec.predictor)).kind == "file":
         folders.append(Path(parsed.source).resolve().parent)
+    links = [path for folder in folders for path in folder.iterdir() if path.is_symlink()]
+    folders += [link.resolve() for link in links if os.path.isdir(link) and not is_bookkeeping(link)]
     return [one for one in dict.fromkeys(folders) if not any(other in one.parents for other in folders)]

@@ -5,24 +5,22 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from tickgate_core import record
 from tickgate_core.errors import DataError
+from tickgate_core.record import RECORD, Record
 from tickgate_core.stage import Mount
 
 
-def is_run_folder(folder: Path) -> bool:
-    with suppress(DataError):
-        return os.path.isfile(folder / record.RECORD) and bool(record.Record.read(folder))
+def is_bookkeeping(folder: Path) -> bool:
+    """A run folder, which holds labels; or a repository's history or an environment, with countless files."""
+    if folder.name == ".git" or os.path.isfile(folder / "pyvenv.cfg"):
+        return True
+    with suppress(DataError):  # other tools write a run.json too
+        return os.path.isfile(folder / RECORD) and bool(Record.read(folder))
     return False
 
 
-def is_tooling(folder: Path) -> bool:
-    """A repository's history or a virtual environment: thousands of files, and none is the predictor's."""
-    return folder.name == ".git" or os.path.isfile(folder / "pyvenv.cfg")
-
-
 class View:
-    """The files below a folder, links followed, less the folders in `hidden` and what runs have recorded."""
+    """The files below a folder, links followed, less the folders in `hidden` and those of bookkeeping."""
 
     def __init__(self, folder: Path, hidden: Collection[Path]) -> None:
         self.folder = folder
@@ -38,15 +36,13 @@ class View:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except PermissionError:
             return
-        is_run = is_run_folder(folder)
         for entry in entries:
             path = folder / entry.name
-            shown = not is_run or entry.name in (record.WORKING, record.RECORD)
-            if shown and os.path.isdir(path):
+            if os.path.isdir(path):
                 real = path.resolve()
-                if shown := not (real in above or real in self._hidden or is_tooling(path)):
+                if shown := not (real in above or real in self._hidden or is_bookkeeping(path)):
                     self._walk(path, [*above, real])
-            elif shown := shown and os.path.isfile(path):
+            elif shown := os.path.isfile(path):
                 self.files.append(path)
             if shown:
                 self._entries[folder].append(path)

@@ -21,6 +21,13 @@ from tickgate_gateway.data import files
 from tickgate_gateway.data.source import Source
 from tickgate_gateway.data.train import TrainSource
 
+_FAULTS_OF_A_FILE = (
+    DataError,
+    csv.Error,
+    pa.ArrowInvalid,
+    pa.ArrowNotImplementedError,
+    pl.exceptions.PolarsError,
+)
 _MOCK_ROWS = 1000
 _KEEP_NOTHING = Edit(np.zeros(0, bool))
 _CUT = "The predictor's input is cut where the replay begins"
@@ -80,9 +87,9 @@ class Cutter:
     def _hiding_unreadable(self, table: InputTable) -> Iterator[None]:
         try:
             yield
-        except (DataError, csv.Error, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        except _FAULTS_OF_A_FILE as error:
             if table.labels or table.lags:
-                self._hide(table, _UNREADABLE, f" ({str(error).rstrip('.')})")
+                self._hide(table, _UNREADABLE, f" ({str(error).splitlines()[0].rstrip('.')})")
 
     def _hide(self, table: InputTable, why: str = _HIDDEN, detail: str = "") -> None:
         self._replaced |= dict.fromkeys(table.paths)

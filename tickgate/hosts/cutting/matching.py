@@ -188,7 +188,7 @@ class Matcher:
         self, rows: pl.DataFrame, table: InputTable, value: str, dates: Sequence[Date]
     ) -> pl.DataFrame:
         date, types = self._task.date, self._source.table.types
-        has_clock = rows.schema[date] == pl.Datetime and types[date] == pl.Datetime
+        has_clock = types[date] == pl.Datetime and table.has_timestamps
         column = pl.col(value)
         if rows.schema[value] == pl.String and not types.get(value, pl.Float64).is_numeric():
             column = column.hash() % 1009  # classes

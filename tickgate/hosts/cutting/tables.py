@@ -45,6 +45,10 @@ class InputTable:
         return bool(self.labels and self.features) and self.task.scored not in self.columns
 
     @cached_property
+    def has_timestamps(self) -> bool:
+        return next(self.read(self.paths[0])).schema[self.task.date] == pl.Datetime
+
+    @cached_property
     def days_by_file(self) -> dict[Path, list[Date]]:
         return {
             path: sorted({day for rows in self.read(path) for day in rows[DAY].drop_nulls().unique()})
