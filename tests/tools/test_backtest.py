@@ -271,6 +271,11 @@ def test_a_failure_is_kept_apart(train, train_path):
     assert "ValueError: &lt;b&gt;" in Path("runs/backtest/backtest.html").read_text()
 
 
+def test_a_setting_that_the_predictor_does_not_take_is_refused(train_path):
+    with pytest.raises(tickgate.UsageError, match="dpeth"):
+        tickgate.backtest(linear, train_path, settings={"dpeth": [1, 2]}, workers=1, **FOLDS)
+
+
 def test_too_few_days_are_refused(train_path):
     done = cli("backtest", "zero", "--data", train_path, "--folds", 4, "--fold-days", 2)
     assert (done.returncode, "has 6 days" in done.stderr) == (2, True)

@@ -135,7 +135,7 @@ def backtest(
         )
         if error:
             result.save(page=False)
-            error.run = result
+            error.run = None if isinstance(error, UsageError) else result
             raise error
         result = _pooled(result, first)
         result.save()
@@ -163,7 +163,10 @@ def _run_folds(
         if not kept:
             _empty(spec.out)
             pending.append(key)
+    folds = list(dict.fromkeys(fold for _, fold in specs))
+    pending.sort(key=lambda key: folds.index(key[1]))  # so that a predictor that cannot start says so early
     changed: list[str] = []
+    refusals: list[BaseTickgateError] = []
 
     def note(index: int, outcome: Outcome) -> bool:
         run = runs[key := pending[index]]
@@ -172,12 +175,14 @@ def _run_folds(
             _empty(Path(run.folder))
         elif outcome:
             runs[key] = replace(run, error=outcome.record())
+            if outcome.kind == ErrorKind.USAGE:
+                refusals.append(outcome)
         else:
             runs[key] = replace(run, score=Run(run.folder).score, error=None)
-        return not changed
+        return not (changed or refusals)
 
     interrupted = bool(pending) and run_all([specs[key] for key in pending], workers, scheduler, note)
-    error: BaseTickgateError | None = None
+    error = next(iter(refusals), None)
     if changed:
         message = f"{listed(changed)} changed during the backtest, and all folds must run on the same files."
         error = PredictorError(message, ErrorKind.SHARED_FILES)

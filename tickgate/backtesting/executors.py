@@ -3,6 +3,7 @@
 import math
 import os
 import queue
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -41,6 +42,7 @@ def run_all(
     `goes_on` is told of each as it ends. Once it says no, or on an interrupt, the others save what they have.
     """
     ended, interrupted = Ended(), threading.Event()
+    shown = specs[0].progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     with private_folder() as scratch:
         specs, frame = _frame_apart(specs, scratch)
         with (
@@ -49,7 +51,7 @@ def run_all(
             else _here(specs, frame, workers, ended) as stop,
             on_interrupt(interrupted.set),
             tqdm(
-                total=len(specs), unit="run", leave=False, disable=None if specs[0].progress else True
+                total=len(specs), unit="run", miniters=0, mininterval=0.5, leave=False, disable=not shown
             ) as bar,
         ):
             left, wanted, deadline = len(specs), True, math.inf
@@ -61,7 +63,7 @@ def run_all(
                     index, collect = ended.get(timeout=_POLL_SECONDS)
                     wanted &= goes_on(index, collect())
                     left -= 1
-                    bar.update()
+                bar.update(len(specs) - left - bar.n)  # also by none, to move its clock
     return interrupted.is_set()
 
 

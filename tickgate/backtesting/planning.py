@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import pickle
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from itertools import count, product
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import polars as pl
 
 from tickgate import wording
@@ -104,12 +104,15 @@ def identity(entries: list[Candidate], folds: Mapping[str, Span]) -> dict[str, A
     }
     options = {
         "predictors": [(entry.name, _version(entry.spec.predictor)) for entry in entries],
-        "settings": [entry.spec.settings for entry in entries],
+        "settings": [
+            {name: _version(value) for name, value in entry.spec.settings.items()} for entry in entries
+        ],
         "data": _data_version(spec.data),
         "folds": list(folds),
         "warmup_days": spec.span.warmup,
         "gap_days": spec.span.gap,
         "task": {key: value for key, value in spec.task.to_dict().items() if key != "limits"},
+        "metric": _version(spec.task.measure.function),
         **spec.task.to_dict()["limits"],
         "lockstep": spec.lockstep,
         **folders,
@@ -126,8 +129,9 @@ def _unused(name: str, separator: str, taken: list[str]) -> str:
     return next(name for name in names if name.lower() not in map(str.lower, taken))
 
 
-def _version(predictor: Any) -> str:
-    return predictor if isinstance(predictor, str) else hashlib.sha256(pickle.dumps(predictor)).hexdigest()
+def _version(value: Any) -> Any:
+    is_plain = value is None or isinstance(value, str | int | float)
+    return value if is_plain else hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
 
 
 def _data_version(data: Any) -> Any:
