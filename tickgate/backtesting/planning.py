@@ -21,6 +21,7 @@ from tickgate.running.sources import open_data
 from tickgate.running.spec import RunSpec
 from tickgate_core.calendar import Span
 from tickgate_core.errors import DataError, UsageError
+from tickgate_core.metrics.own import is_own
 from tickgate_server.loading.spec import Spec
 
 _SETTINGS_CHARACTERS = 100  # in a folder's name
@@ -99,6 +100,8 @@ def plan_folds(spec: RunSpec, folds: int, fold_days: int) -> tuple[dict[str, Spa
 def identity(entries: list[Candidate], folds: Mapping[str, Span]) -> dict[str, Any]:
     """Each option as text that changes when it does. What its files hold is not in here."""
     spec = entries[0].spec
+    metric = spec.task.measure
+    is_function = is_own(metric) and not metric.file
     folders = {
         name: getattr(spec.stage, name) for name in ("kaggle_input", "kaggle_lib", "working", "mounts")
     }
@@ -111,8 +114,7 @@ def identity(entries: list[Candidate], folds: Mapping[str, Span]) -> dict[str, A
         "folds": list(folds),
         "warmup_days": spec.span.warmup,
         "gap_days": spec.span.gap,
-        "task": {key: value for key, value in spec.task.to_dict().items() if key != "limits"},
-        "metric": _version(spec.task.measure.function),
+        "task": (spec.task.to_dict() | {"limits": None}, _version(metric) if is_function else None),
         **spec.task.to_dict()["limits"],
         "lockstep": spec.lockstep,
         **folders,
