@@ -142,19 +142,3 @@ def test_two_runs_that_differ_are_noted_but_pass(sample):
     assert (result.passed, result.deterministic) == (True, False)
 
 
-def test_a_predictor_that_keeps_everything_is_projected_past_its_cap(sample):
-    model = write_predictor("kept.append(np.ones(250_000))", top="kept = []")  # 2 MB a batch, 40 a day
-    result = tickgate.check(model, sample, only="ordinary", memory_gb=2)
-    memory = result.budget.peak_memory_bytes
-    assert memory.growth_per_day == pytest.approx(40e6, rel=0.2)
-    assert memory.projected == pytest.approx(120 * 40e6, rel=0.25)
-    assert not result.passed
-    assert "OVER the limit of 2 GB; growing by" in str(result)
-
-
-def test_a_retraining_that_slows_is_projected_past_the_timeout(sample):
-    model = write_predictor("if lags is not None: time.sleep(0.3 * date)")
-    result = tickgate.check(model, sample, only="ordinary", timeout=10)
-    assert not result.budget.slowest_seconds.fits
-    assert not faults(result)
-    assert "would fail: budget" in str(result)

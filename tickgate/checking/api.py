@@ -138,6 +138,8 @@ def _notes(spec: RunSpec, ordinary: Run, deterministic: bool | None) -> Iterator
         yield f"Two identical runs {'agree.' if deterministic else 'differ: is a seed missing?'}"
     if BUILT_IN.fullmatch(spec.name):
         return
+    if ordinary.error and spec.data is None and spec.task.calling.all_features:
+        yield "Synthetic days do not have the real features' names. If the predictor uses those, pass `data=`."
     if not ordinary.error and fallbacks.always_constant(ordinary):
         yield "Predictions were constant on every batch. A fallback may be hiding an error."
     if (competition := competition_of(spec.task)) and not is_judged_by_kaggle(spec.predictor):

@@ -46,7 +46,7 @@ class Horizon:
             thin = self._replay("horizon-thin", _spread(_THIN_STEPS, steps))
             if thin.stop == "limit":
                 return self._past_limit(thin)
-            if not thin.stop and thinning.is_level(ordinary.resources, thin.days, self._limits.timeout):
+            if not thin.stop and thinning.is_level(ordinary.resources, thin.days, self._limits):
                 days = thinning.scale_up(ordinary.resources, thin.days)[0]
                 return self._of(days, f"steady on {self._sizes(ordinary.resources, thin)}")
 

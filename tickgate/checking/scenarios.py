@@ -137,11 +137,12 @@ def _as_kaggle_sends(sample: Sample, competition: Competition) -> Iterator[Scena
     if sample.task.lag_frames > 1:
         difference = "each frame of lags is empty until its first labels fall due"
         yield Scenario("empty-lags", difference, lambda sample: sample.days(sample.delay + 2))
-    if competition.files.suffix == ".csv" and sample.floats:
-        nulls = pl.concat(sample.earlier + sample.latest).select(sample.floats).null_count().row(0)
-        name = max(zip(nulls, sample.floats, strict=True))[1]
-        difference = f"{name} is text, as Kaggle sends a column that starts with many nulls"
-        yield Scenario("text-feature", difference, _unchanged, 0, {name: pl.String})
+    if competition.files.suffix == ".csv":
+        blank = [name for name in sample.floats if sample.latest[0][name].null_count()]
+        # Where the competition does not fix the features, any of them may stop.
+        if names := blank or (sample.floats[-1:] if sample.task.calling.all_features else []):
+            difference = f"text in {listed(names, 2)}, as Kaggle sends a column that starts with many nulls"
+            yield Scenario("text-features", difference, _unchanged, 0, dict.fromkeys(names, pl.String))
 
 
 def _of_symbols(sample: Sample) -> Iterator[Scenario]:

@@ -7,11 +7,11 @@ all of the horizon's days.
 import numpy as np
 import polars as pl
 
-from tickgate.results.budget import NOISE_BYTES, NOISE_SECONDS, Array
+from tickgate.results.budget import NOISE_BYTES, NOISE_SECONDS, Array, memory_limit
+from tickgate_core.task import Limits
 
-_UNNOTICED_SECONDS = 10  # or a quarter of the timeout
-_UNNOTICED_GROWTH_SECONDS = 5e-4  # in the usual batch
-_UNNOTICED_GROWTH_BYTES = 5e6  # on each full day
+_UNNOTICED_SECONDS, _UNNOTICED_USUAL_SECONDS, _UNNOTICED_BYTES = 10, 0.015, 6e8
+_THIN_SHARE = 0.04  # of that growth, which thinned days may show
 # A difference between two replays is noise up to this share of the reading, and this amount.
 _NOISE = {
     "usual": (0.25, 1e-4),
@@ -21,18 +21,26 @@ _NOISE = {
 }
 
 
-def is_level(full: pl.DataFrame, thin: pl.DataFrame, timeout: float | None) -> bool:
-    """Whether nothing grows, and no batch would stand out even if all its cost were due to the rows."""
-    unnoticed = min(_UNNOTICED_SECONDS, (timeout or np.inf) / 4) * _steps(thin) / _steps(full)
-    for days, allowed_bytes in ((full, _UNNOTICED_GROWTH_BYTES * (full.height - 2)), (thin, 3 * NOISE_BYTES)):
+def is_level(full: pl.DataFrame, thin: pl.DataFrame, limits: Limits) -> bool:
+    """Whether nothing grows or stands out by enough to matter, even if all its cost were due to the rows."""
+    horizon, steps, times = thin.height, _steps(full), _steps(full) / _steps(thin)
+    # What may go unnoticed by the horizon's end: a quarter of the room that is left under each limit.
+    day_seconds = (
+        (limits.total_timeout or np.inf) / horizon - full["total_seconds"].to_numpy()[1:].mean()
+    ) / 4
+    batch_seconds = min(_UNNOTICED_SECONDS, (limits.timeout or np.inf) / 4, day_seconds)
+    more_bytes = min(
+        _UNNOTICED_BYTES, ((memory_limit(limits) or np.inf) - full["memory_bytes"].to_numpy().max()) / 4
+    )
+    more_seconds = min(_UNNOTICED_USUAL_SECONDS, day_seconds / steps)
+    for days, share in ((full, (full.height - 2) / horizon), (thin, _THIN_SHARE)):
         usual, slowest, memory = (
             days[name].to_numpy()[1:] for name in ("median_seconds", "slowest_seconds", "memory_bytes")
         )
         early, late = (np.median(half) for half in np.array_split(usual, 2))
-        if late > 1.25 * early + _UNNOTICED_GROWTH_SECONDS or (slowest - 2 * usual).max() > unnoticed:
-            return False
-        # Under an early peak that is higher, growth is still growth.
-        if (memory - np.minimum.accumulate(memory)).max() > allowed_bytes:
+        growth = (memory - np.minimum.accumulate(memory)).max()  # also beneath an early peak
+        slower = late - 1.25 * early > share * more_seconds
+        if slower or growth > share * more_bytes or (slowest - 2 * usual).max() > batch_seconds / times:
             return False
     return True
 
@@ -46,15 +54,14 @@ def scale_up(
     """
     reach = 0.0 if denser is None else (_steps(full) - _steps(denser)) / (_steps(denser) - _steps(thin))
     seen, small, large = _costs(full), _costs(thin), _costs(thin if denser is None else denser)
+    jitter = np.median(seen["usual"]) * _steps(full) / 2  # ordinary batches vary, and over a day that adds up
     costs, foretold = {}, True
     for name, (share, amount) in _NOISE.items():
         rise = large[name] - small[name]
         line = large[name] + reach * np.where(rise > share * small[name] + amount, rise, 0)
         known = line[: full.height]
-        if name != "usual":
-            foretold &= bool(
-                seen[name][1:].max() <= 1.5 * known[1:].max() + (1 + reach) * amount + _jitter(seen, name)
-            )
+        blur = (1 + reach) * amount + (jitter if name == "extra" else 0)
+        foretold &= name == "usual" or bool(seen[name][1:].max() <= 1.5 * known[1:].max() + blur)
         shortfall = np.median((seen[name] - known)[full.height // 2 :])
         later = line[full.height :] + (shortfall if name == "usual" else max(shortfall, 0))
         costs[name] = np.concatenate([seen[name], np.maximum(later, 0)])
@@ -62,11 +69,6 @@ def scale_up(
         scored=thin["scored"], total_seconds=pl.col("usual") * (_steps(full) - 1) + pl.col("extra")
     )
     return days, foretold
-
-
-def _jitter(seen: dict[str, Array], name: str) -> float:
-    """Ordinary batches vary, and over a full day that adds up."""
-    return float(np.median(seen["day"])) / 2 if name == "extra" else 0.0
 
 
 def _steps(days: pl.DataFrame) -> float:
@@ -80,7 +82,6 @@ def _costs(days: pl.DataFrame) -> dict[str, Array]:
         "slowest_seconds",
         "memory_bytes",
         usual=usual,
-        day=usual * (pl.col("batches") - 1),
         extra=pl.col("total_seconds") - usual * (pl.col("batches") - 1),
     )
     return {column.name: column.to_numpy().astype(float) for column in table}

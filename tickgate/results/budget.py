@@ -166,8 +166,13 @@ def _peak(
     # Peaks, not every day: a refit that comes now and then shows only in them.
     tops = [part[y[part].argmax()] for part in _thirds(len(x))]
     growth, throughout = _growth([(x[top], y[top]) for top in tops], noise, len(x) / 3)
-    ahead = growth and x[-1] < horizon - 1
-    projected = max(highest, y[tops[-1]] + growth * (horizon - 1 - x[tops[-1]])) if ahead else highest
+    projected = highest
+    if growth:
+        top, rise = tops[-1], y - y.min()
+        like_it = x[:top][rise[:top] > rise[top] / 4]
+        period = x[top] - like_it[-1] if len(like_it) else 1  # a monthly refit may not fall on the last day
+        last = x[top] + (horizon - 1 - x[top]) // period * period
+        projected = max(highest, y[top] + growth * (last - x[top])) if x[-1] < horizon - 1 else highest
     lasting = throughout and 2 * len(x) // 3 >= MONTH  # a window would have been full before the last third
     over = (projected if lasting else highest) > (limit or math.inf)
     return Projection(float(projected), limit, growth), bool(over)
