@@ -36,7 +36,6 @@ class Imagined:
     def __init__(self, cost, usual, seed):
         self.cost, self.usual, self.random = cost, usual, np.random.default_rng(seed)
         self.clock, self.names = 0.0, []
-        self.spec = SimpleNamespace(on_memory=None)
         self.sample = SimpleNamespace(
             steps=STEPS,
             before=[],

@@ -15,6 +15,7 @@ from tickgate.checking.results import Check, Outcome
 from tickgate.checking.sample import MIN_DAYS, take_sample
 from tickgate.checking.scenarios import ORDINARY, scenarios_for
 from tickgate.checking.trials import Trials
+from tickgate.hosts.carryover import refuse_if_taught
 from tickgate.hosts.cleanup import private_folder
 from tickgate.results.run import Run
 from tickgate.running.folders import new_folder
@@ -90,6 +91,7 @@ def check(
     require_at_least(MIN_DAYS, sample_days=sample_days)
     if not horizon_minutes >= 0:
         raise UsageError(f"`horizon_minutes=` must be at least 0, not {horizon_minutes}.")
+    refuse_if_taught(predictor)
     reproduce = partial(_command, arguments)
     outcomes: list[Outcome] = []
 

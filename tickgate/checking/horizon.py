@@ -106,8 +106,7 @@ class Horizon:
         scenario = Scenario(
             name, "", lambda _: [*map(thinned, sample.before), *sample.days(length, thinned)], unscored
         )
-        watch = {"on_memory": end_of_day} if hasattr(self._trials.spec, "on_memory") else {}
-        run = self._trials.run(scenario, progress=self._progress, **watch)
+        run = self._trials.run(scenario, progress=self._progress, on_memory=end_of_day)
         if run.error:
             stops.append(
                 "limit" if run.error.kind in (ErrorKind.TIMEOUT, ErrorKind.TOTAL_TIMEOUT) else "fault"

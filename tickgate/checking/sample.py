@@ -14,7 +14,9 @@ from tickgate_core.calendar import Date, Span
 from tickgate_core.competitions import competition_of
 from tickgate_core.errors import DataError, UsageError
 from tickgate_core.task import Task
+from tickgate_gateway.data.columns import day_of
 from tickgate_gateway.data.opening import open_source
+from tickgate_gateway.data.source import in_order
 from tickgate_gateway.data.train import TrainSource
 
 Days = list[pl.DataFrame]
@@ -31,7 +33,7 @@ class Sample:
     dates: list[Date]  # of `latest`
     latest: Days  # the data's last days
     earlier: Days  # the days just before them
-    history: Callable[[], pl.LazyFrame]  # all the data before `latest`
+    source: TrainSource  # the data itself, as a replay of `latest`
 
     @property
     def delay(self) -> int:
@@ -84,13 +86,13 @@ def take_sample(spec: RunSpec, count: int, scratch: Path) -> Sample:
     if (taken := min(count, max(MIN_DAYS, len(dates) - _HISTORY_DAYS))) < count:
         source = open_source(data, spec.task, Span(most=taken), scratch)
     task = source.task
-    latest = _by_day(source.table.read(dates[-taken:], task.train_columns), task)
+    latest = _by_day(source.read_train(source.dates), task)
     spare = min(max(count, task.limits.horizon_days or 0), _SPARE_ROWS // latest[0].height)
     earlier = dates[:-taken][-max(spare, count - taken, *task.delays.values()) :]
     # The delay has been judged on the real data, and must not be guessed again from altered days.
     task = replace(task, delay=task.delay or 1)
-    before = _by_day(source.table.read(earlier, task.train_columns), task)
-    return Sample(task, count, dates[-taken:], latest, before, source.history)
+    before = _by_day(source.read_train(earlier), task)
+    return Sample(task, count, dates[-taken:], latest, before, source)
 
 
 def _write_synthetic(task: Task, count: int, scratch: Path) -> Path:
@@ -104,8 +106,8 @@ def _write_synthetic(task: Task, count: int, scratch: Path) -> Path:
 
 
 def _by_day(rows: pl.DataFrame, task: Task) -> Days:
-    dates = rows[task.date]
-    lengths = (dates.dt.date() if dates.dtype == pl.Datetime else dates).rle().struct.unnest().to_series()
+    rows = in_order(rows, task.batch_keys)
+    lengths = rows.select(day_of(task.date, rows.schema[task.date]).rle()).to_series().struct.field("len")
     return [rows[stop - length : stop] for stop, length in zip(lengths.cum_sum(), lengths, strict=True)]
 
 

@@ -1,6 +1,6 @@
 """Runs one scenario in a fresh process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from tickgate_core.calendar import Span
 from tickgate_core.errors import BaseTickgateError, PredictorError
 from tickgate_core.task import Task
 from tickgate_gateway.data.opening import open_source
-from tickgate_gateway.data.source import Day, Source
+from tickgate_gateway.data.source import Source
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,9 @@ class Trials:
             rows = pl.concat(scenario.build(sample), rechunk=False)  # a horizon's days share their memory
             span = Span(first=sample.dates[0], warmup=scenario.warmup_days)
             source = open_source(rows, sample.task, span, scratch)
-            days = source.days
-
-            def retyped() -> Iterator[Day]:
-                return (replace(day, test=day.test.cast(pl.Schema(types))) for day in days())
-
-            vars(source).update(history=sample.history, days=retyped if types else days)
+            source.sent_types = types
+            # `fit` learns from all that came before, of which these rows have only the end.
+            vars(source).update(history=sample.source.history, history_dates=sample.source.history_dates)
             return source
 
         return open_days
