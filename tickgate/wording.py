@@ -18,16 +18,20 @@ def number(value: Any, signed: bool = False) -> str:
 
 def column(values: Sequence[float | None], signed: bool = False, digits: int = 4) -> list[str]:
     """Numbers that share their decimals: enough for `digits` of the smallest, but not many more of any."""
-    sizes = [math.floor(math.log10(abs(value))) for value in values if value and math.isfinite(value)] or [0]
-    decimals = max(0, digits - 1 - max(min(sizes), max(sizes) - 3))
-    style = f".{decimals}f" if decimals <= 10 and max(sizes) < 12 else f".{digits - 1}e"
+    style = _style(values, digits)
     return ["-" if value is None else f"{value:{'+' if signed else ''}{style}}" for value in values]
 
 
 def intervals(pairs: Sequence[Sequence[float] | None]) -> list[str]:
-    """A column of intervals."""
-    ends = iter(column([end for pair in pairs for end in pair or ()], digits=2))
-    return [f"{next(ends)} to {next(ends)}" if pair else "-" for pair in pairs]
+    """Intervals that share their decimals: enough for two digits of the narrowest one's width."""
+    style = _style([pair[1] - pair[0] for pair in pairs if pair], 2)
+    return [f"{pair[0]:{style}} to {pair[1]:{style}}" if pair else "-" for pair in pairs]
+
+
+def _style(values: Sequence[float | None], digits: int) -> str:
+    sizes = [math.floor(math.log10(abs(value))) for value in values if value and math.isfinite(value)] or [0]
+    decimals = max(0, digits - 1 - max(min(sizes), max(sizes) - 3))
+    return f".{decimals}f" if decimals <= 10 and max(sizes) < 12 else ".3e"
 
 
 def batch(task: Task, date: object, time: object) -> str:
@@ -36,7 +40,7 @@ def batch(task: Task, date: object, time: object) -> str:
 
 
 def interval(ends: Sequence[float] | None) -> str:
-    return f"{ends[0]:.3g} to {ends[1]:.3g}" if ends else "-"
+    return intervals([ends])[0]
 
 
 def doubt(ends: Sequence[float]) -> str:

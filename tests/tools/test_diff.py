@@ -6,7 +6,7 @@ import pytest
 
 import tickgate
 from support import KEYS, cli, cli_json, linear
-from tickgate.analysis.diffing import diff
+from tickgate import diff
 
 DATE, TIME, SYMBOL = map(pl.col, KEYS)
 GUESS = -0.03 * pl.col("feature_06").fill_null(0).cast(pl.Float64)

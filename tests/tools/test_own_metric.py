@@ -116,3 +116,19 @@ def test_simple_means_need_only_numpy():
         "assert not {'polars', 'sklearn', 'scipy', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_backtests_folds_are_scored_together_and_keep_that_score():
+    write("mine.py", MEDIAN_ERROR)
+    ROWS.write_parquet("rows.parquet")
+    options = {"folds": 2, "fold_days": 6, "warmup_days": 2, "workers": 1, "out": "backtest"}
+    tickgate.backtest("zero", "rows.parquet", task=task_with("mine.py:score"), **options)
+    Path("mine.py").unlink()
+    (folder,) = (path for path in Path("backtest").iterdir() if path.is_dir())
+    run = tickgate.Run(folder)
+    assert run.score == pytest.approx(ROWS.filter(pl.col("day") >= 18)["y"].abs().median())
+    assert [day.date for day in run.record.days] == list(range(16, 30))
+    assert run.interval[0] < run.score < run.interval[1]
+    assert tickgate.diff(run, ROWS.select("day", prediction=0.0)).rows == 12 * 20
+    with pytest.raises(tickgate.DataError, match="ids repeat across folds"):
+        tickgate.diff(run, run.submission)

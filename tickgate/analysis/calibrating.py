@@ -59,7 +59,7 @@ class Calibration:
         return pages.notebook_table(self._lines())
 
     def _lines(self) -> list[tuple[str, str]]:
-        before, after, alone = wording.column([self.before, self.after, self.scaled_alone])
+        before, after, alone = wording.column([self.before, self.after, self.scaled_alone], digits=5)
         method, scores = (
             [("method", str(self.correction))],
             [(self.metric, f"{before} before, {after} after")],

@@ -105,7 +105,7 @@ def diff(
         ours = _without_warm_up(ours)
         if clip := run.task.clip:  # as the run's own were
             theirs = theirs.with_columns(pl.col("prediction").clip(*clip))
-    keys, rows = _matched(ours, theirs, name, is_run="scored" in theirs)
+    keys, rows = _matched(ours, theirs, name)
     notes += _left_out(run, rows, keys, theirs.height, name)
 
     if tolerance is None:
@@ -151,9 +151,7 @@ def _without_warm_up(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(start.is_null() | (pl.col("date") >= start))
 
 
-def _matched(
-    ours: pl.DataFrame, theirs: pl.DataFrame, name: str, *, is_run: bool
-) -> tuple[list[str], pl.DataFrame]:
+def _matched(ours: pl.DataFrame, theirs: pl.DataFrame, name: str) -> tuple[list[str], pl.DataFrame]:
     """The keys used, and our rows with `other`, on the days that the other side has."""
     keys = [key for key in KEYS if key in theirs and theirs[key].null_count() < theirs.height]
     by_id = ["id", *(["symbol"] if "symbol" in keys and ours["id"].is_duplicated().any() else [])]
@@ -169,10 +167,10 @@ def _matched(
             theirs = theirs.with_columns(pl.col(key).cast(common))
             ours = ours.with_columns(pl.col(key).cast(common).alias(f"{key} key"))
     left = [f"{key} key" if f"{key} key" in ours else key for key in keys]
-    label = pl.col("target") if is_run else pl.lit(None, pl.Float64)
+    label = pl.col("target") if "target" in theirs else pl.lit(None, pl.Float64)
     theirs = theirs.select(*keys, other="prediction", other_target=label, found=True)
     right = keys
-    if "id" not in keys and (repeats or is_run):  # rows that share their keys pair up in order
+    if "id" not in keys and repeats:  # rows that share their keys pair up in order
         ours = ours.with_columns(place=pl.int_range(pl.len()).over(left))
         theirs = theirs.with_columns(place=pl.int_range(pl.len()).over(keys))
         left, right = [*left, "place"], [*keys, "place"]

@@ -36,9 +36,7 @@ def compare(runs: tuple[str, ...]) -> Any:
 @click.option("--column", metavar="NAME", help="The file's column of predictions, if that is not plain.")
 def diff(**arguments: Any) -> Any:
     """Compare a run, row by row, with another or with offline predictions."""
-    from tickgate.analysis import diffing
-
-    return diffing.diff(**arguments)
+    return tickgate.diff(**arguments)
 
 
 @shared.command
