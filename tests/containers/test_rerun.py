@@ -177,8 +177,15 @@ def test_make_takes_its_variables_and_requirements_are_one_install(train, train_
 
 
 def test_a_base_image_keeps_its_own_libraries(docker, base_image, train, train_path):
-    install = "python3 -m pip install --break-system-packages cachetools==5.5.0 tqdm==4.66.5"
-    write("base/Dockerfile", f"FROM {base_image}\nRUN {install}\nUSER nobody\n")
+    # On top of our own libraries, only so that they need not be installed again.
+    libraries = [
+        "--tag=tickgate-test-libraries",
+        "--target=libraries",
+        f"--build-arg=BASE_IMAGE={base_image}",
+    ]
+    docker("build", "--quiet", *libraries, ROOT)
+    install = "python3 -m pip install cachetools==5.5.0 tqdm==4.66.5"
+    write("base/Dockerfile", f"FROM tickgate-test-libraries\nRUN {install}\nUSER nobody\n")
     docker("build", "--quiet", "--tag=tickgate-test-own-libraries", "base")
     top = "import cachetools, tqdm\nassert (cachetools.__version__, tqdm.__version__) == ('5.5.0', '4.66.5')"
     model = write_predictor(top=top, name="src/model.py")
