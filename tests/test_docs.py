@@ -1,4 +1,6 @@
+import inspect
 import os
+import tickgate
 import re
 import subprocess
 import sys
@@ -6,14 +8,21 @@ from pathlib import Path
 
 import pytest
 
-from support import EXAMPLES, PATIENCE, ROOT
+from support import EXAMPLES, PATIENCE, ROOT, write
 from tickgate_core.task_file import read_task
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
-    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    """Python blocks that follow each other are joined, as cells of one notebook."""
+    joined = []
+    for language, code in re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        kind = "file" if re.match(r"# \w+\.py\n", code) else language
+        if kind == "python" and joined and joined[-1][0] == kind:
+            code = joined.pop()[1] + code
+        joined.append((kind, code))
+    return joined
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
@@ -27,7 +36,7 @@ def test_the_examples_run(page):
             Path("task.toml").write_text(code)
             assert read_task(Path("task.toml")).features
         else:
-            command = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+            command = ["sh", "-ec", code] if language == "sh" else [sys.executable, write("cells.py", code)]
             done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
             assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
 
@@ -40,3 +49,13 @@ def test_links_lead_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_api_is_whole():
+    page = (ROOT / "docs/api.md").read_text()
+    for name in tickgate.__all__:
+        thing = getattr(tickgate, name)
+        assert name.lower() in page.lower()
+        if inspect.isfunction(thing) or thing in (tickgate.Task, tickgate.Limits):
+            for parameter in inspect.signature(thing).parameters:
+                assert re.search(rf"^ +\*?\*?(\w+, )*{parameter}(, \w+)*:", thing.__doc__, re.MULTILINE), (name, parameter)
