@@ -1,6 +1,5 @@
 import inspect
 import os
-import tickgate
 import re
 import subprocess
 import sys
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import tickgate
 from support import EXAMPLES, PATIENCE, ROOT, write
 from tickgate_core.task_file import read_task
 
@@ -17,7 +17,9 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").g
 def blocks(page):
     """Python blocks that follow each other are joined, as cells of one notebook."""
     joined = []
-    for language, code in re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+    for language, code in re.findall(
+        r"^```(sh|python|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+    ):
         kind = "file" if re.match(r"# \w+\.py\n", code) else language
         if kind == "python" and joined and joined[-1][0] == kind:
             code = joined.pop()[1] + code
@@ -58,4 +60,7 @@ def test_the_api_is_whole():
         assert name.lower() in page.lower()
         if inspect.isfunction(thing) or thing in (tickgate.Task, tickgate.Limits):
             for parameter in inspect.signature(thing).parameters:
-                assert re.search(rf"^ +\*?\*?(\w+, )*{parameter}(, \w+)*:", thing.__doc__, re.MULTILINE), (name, parameter)
+                assert re.search(rf"^ +\*?\*?(\w+, )*{parameter}(, \w+)*:", thing.__doc__, re.MULTILINE), (
+                    name,
+                    parameter,
+                )

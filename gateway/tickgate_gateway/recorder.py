@@ -37,8 +37,8 @@ _TOTALS = ("rows", "batches", "scored_rows", "unlabelled_rows", "clipped")
 class Recorder:
     """The folder says "failed" from the start, and "ok" only once every other file is in place."""
 
-    def __init__(self, folder: Path, record: Record) -> None:
-        self._folder, self.record, self._task = folder, record, record.task
+    def __init__(self, folder: Path, record: Record, *, is_part: bool = False) -> None:
+        self._folder, self.record, self._task, self._is_part = folder, record, record.task, is_part
         self._started = time.monotonic()
         self._tables = {name: output.GrowingParquet(folder / f".{name}.draft") for name in TABLES}
         self._scorer = Scorer(record.task)
@@ -99,7 +99,9 @@ class Recorder:
     def _add_score(self) -> None:
         record, task = self.record, self._task
         record.no_score = None
-        if not record.truth:
+        if self._is_part:
+            record.no_score = "this is one stretch of a longer run."
+        elif not record.truth:
             record.no_score = "there are no labels: no solution beside the test files, and no later lags."
         elif not any(day.scored_rows for day in record.days):
             record.no_score = f"nothing was scored: {task.scored} is false on every labelled row."

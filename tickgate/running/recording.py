@@ -31,7 +31,7 @@ def start_record(spec: RunSpec, source: Source) -> tuple[Path, Recorder]:
         task=source.task,
     )
     folder = new_folder(spec.out, spec.name)
-    return folder, Recorder(folder.absolute(), record)
+    return folder, Recorder(folder.absolute(), record, is_part=bool(spec.span.part))
 
 
 def record_run(spec: RunSpec, source: Source, host: Host) -> Run:

@@ -115,7 +115,7 @@ class RunSpec:
     def launch(self, task: Task) -> Launch:
         return Launch(
             portable(self.predictor),
-            task,
+            Task.from_dict(task.to_dict()),  # without the code of a user's metric
             self.settings,
             self.kaggle_rules,
             self.pdb,
