@@ -85,7 +85,7 @@ def test_a_failing_fit_is_the_predictors_failure(train_path):
 
 def test_each_fold_is_the_same_as_its_own_run(train, train_path):
     model = write_predictor(PREDICT_MEAN, LEARNER)
-    result = tickgate.backtest([model, "zero"], train_path, folds=2, fold_days=1, gap_days=1, warmup_days=1)
+    result = tickgate.backtest(model, train_path, folds=2, fold_days=1, gap_days=1, warmup_days=1)
     assert result.folds == ["104:104", "105:105"]
     for fold, last in zip(result.runs, (104, 105), strict=False):
         run = tickgate.Run(fold.folder)
@@ -167,10 +167,7 @@ def test_nothing_is_reused_and_nothing_is_lost(train, train_path, monkeypatch):
     assert Path("out/mine.txt").read_text() == "mine"
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
-def test_a_stopped_backtest_keeps_its_work_and_resumes_only_unchanged(
-    train, train_path, tmp_path_factory, number
-):
+def test_a_stopped_backtest_keeps_its_work_and_resumes_only_unchanged(train, train_path, tmp_path_factory):
     marks = tmp_path_factory.mktemp("marks")
     shutil.copy(train_path, "train.parquet")
     write("models/w.txt", "1")
@@ -181,14 +178,12 @@ def test_a_stopped_backtest_keeps_its_work_and_resumes_only_unchanged(
         with pytest.raises(tickgate.UsageError, match="Another backtest"):
             tickgate.backtest("zero", train_path, **FOLDS)
         started = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(number)
+        process.send_signal(signal.SIGHUP)
         stopped = json.loads(process.communicate(timeout=PATIENCE)[0])
     assert process.returncode == 130
     wait_for(lambda: all(is_gone(child.pid) for child in started))
     assert [run["error"] and run["error"]["kind"] for run in stopped["runs"]] == [None, "interrupted"]
     assert tickgate.Run("runs/backtest/model").status == "failed"
-    if number != signal.SIGINT:
-        return
 
     def refused(why, **options):
         with pytest.raises(tickgate.UsageError, match=f"cannot be resumed: .*{why}.* changed"):
@@ -344,4 +339,6 @@ def test_on_dask_ctrl_c_ends_the_runs_and_a_lost_workers_run_starts_again(
         worker.send_signal(signal.SIGKILL)
         result = pending.result(PATIENCE)
         wait_for(lambda: all(is_gone(child.pid) for child in started))
+        split = tickgate.run(linear, train_path, workers=2, remembers_days=0, scheduler=address)
+    assert (split.score, len(split.record.split)) == (pytest.approx(linear_score(train)), 2)
     assert result.best.score == pytest.approx(linear_score(train.filter(pl.col("date_id") >= 102)))

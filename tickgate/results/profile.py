@@ -50,6 +50,9 @@ class Profile(msgspec.Struct, frozen=True):
     def __str__(self) -> str:
         return printable("\n\n".join(self._section(phase) for phase in _TITLES if phase in self.calls))
 
+    def __repr__(self) -> str:
+        return str(self)
+
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
 
