@@ -101,7 +101,9 @@ class Engine:
             ],
         }
         changes = self._folder / "changes.yml"
-        text = json.dumps({"services": {_SERVICE: service}}, ensure_ascii=False)
+        # The other service does not start, but Compose would still make a network for it.
+        services = {_SERVICE: service, "gateway": {"network_mode": "none"}}
+        text = json.dumps({"services": services}, ensure_ascii=False)
         changes.write_text(text.replace("$", "$$"), encoding="utf-8")  # or Compose would see variables
         variables = {"MEMORY": memory_bytes, "CPUS": self._options.cpus or 0, "SOURCE_PLACE": source}
         call(
