@@ -127,8 +127,10 @@ def test_feather_version_1_half_floats_and_decimals():
     pyarrow.feather.write_feather(pa.table({"day": [1, 2], "x": [0.5, None]}), "a.feather", version=1)
     assert read("a.feather") == {"day": [1, 2], "x": [0.5, None]}
     columns = {"day": [Decimal(1), Decimal(2)], "x": np.float16([0.5, 2]), "y": [Decimal("0.1"), None]}
+    columns |= {"count": [Decimal(3), None], "id": [Decimal(10**20 + 1), None]}
     pyarrow.parquet.write_table(pa.table(columns), "a.parquet")
-    assert read("a.parquet") == {"day": [1, 2], "x": [0.5, 2], "y": [0.1, None]}
+    long_ids = {"count": [3, None], "id": [str(10**20 + 1), None]}
+    assert read("a.parquet") == {"day": [1, 2], "x": [0.5, 2], "y": [0.1, None], **long_ids}
 
 
 def test_a_named_range_index_of_pandas_is_a_column():

@@ -173,6 +173,7 @@ def test_a_solution_with_only_labels_takes_the_rest_from_the_test_beside_it(trai
     result = tickgate.score(run.submission, path)
     assert (result.score, result.rows) == (pytest.approx(run.score, rel=1e-12), run.scored.height)
     assert result.weight == "weight"
+    assert "not the task's weighted score" in str(tickgate.score(run.submission, pl.read_parquet(path)))
 
 
 def test_every_metric_of_numbers_agrees_with_the_run_through_shuffled_csv(train_path):

@@ -19,7 +19,7 @@ class Chosen(NamedTuple):
     id: str
     targets: list[str]
     predictions: list[str]  # one for each target, or for each class of the one target
-    roles: dict[str, str]  # the solution's date, time, symbol, weight, rate and scored, where it has them
+    roles: dict[str, str]  # the solution's date, time, symbol, weight, rate and scored, if used
     are_the_tasks: bool
 
 
@@ -33,8 +33,7 @@ def choose(
     weight: str | None,
 ) -> Chosen:
     id = id or next((name for name in (task.id, "id") if name in guess.columns), guess.columns[0])
-    roles = {role: getattr(task, role) for role in ("date", "time", "symbol", "weight", "rate", "scored")}
-    roles = {role: name for role, name in roles.items() if name in truth.columns}
+    roles = {role: name for role, name in _roles(task, measure).items() if name in truth.columns}
     roles |= {"weight": weight} if weight else {}
     offered = [name for name in guess.columns if name != id and not name.startswith("__")]
     if len(task.targets) > 1 and not target:
@@ -43,11 +42,16 @@ def choose(
     target = target or _only_target(task, offered, [name for name in labels if name[:2] != "__"], truth)
     is_the_tasks = target in task.targets
     expected = task.predictions[task.targets.index(target)] if is_the_tasks else target
-    # A submission that is a copy of the solution with a column added holds the labels too.
     predictions = [name for name in (expected, target) if name in offered][:1] or offered
     if not predictions or (len(predictions) > 1 and measure.predicts != "probability"):
         raise DataError(f"{guess.name} has no column {expected}. It has {listed(guess.columns)}.")
     return Chosen(id, [target], predictions, roles, is_the_tasks)
+
+
+def _roles(task: Task, measure: Metric) -> dict[str, str]:
+    """The task's columns, beside ids and labels, that this metric's value can depend on."""
+    keys = ["date", "time", "symbol"] if measure.function or measure.across_symbols else []
+    return {role: name for role in (*keys, "weight", "rate", "scored") if (name := getattr(task, role))}
 
 
 def _only_target(task: Task, offered: list[str], labels: list[str], truth: Sheet) -> str:
@@ -63,12 +67,11 @@ def _only_target(task: Task, offered: list[str], labels: list[str], truth: Sheet
     )
 
 
-def complete_from_test(truth: Sheet, columns: Chosen, task: Task) -> list[str]:
+def complete_from_test(truth: Sheet, columns: Chosen, task: Task, measure: Metric) -> list[str]:
     """`run` takes keys, weights and the scored flag from test, so a solution beside it need not have them."""
     if not (truth.path and truth.path.name.lower().startswith("solution.") and columns.are_the_tasks):
         return []
-    lacking = {role: getattr(task, role) for role in ("date", "time", "symbol", "weight", "scored")}
-    lacking = {role: name for role, name in lacking.items() if name and role not in columns.roles}
+    lacking = {role: name for role, name in _roles(task, measure).items() if role not in columns.roles}
     beside = [path for path in truth.path.parent.iterdir() if path.name.lower().partition(".")[0] == "test"]
     path = next((path for path in sorted(beside) if path.is_dir() or files.format_of(path)), None)
     if not (lacking and path and columns.id == task.id):

@@ -108,7 +108,11 @@ def score(
     notes = [
         f"{one.name} holds only part of a failed run." for one in (guess, truth) if ".partial." in one.name
     ]
-    notes += complete_from_test(truth, columns, settled)
+    notes += complete_from_test(truth, columns, settled, measure)
+    if columns.are_the_tasks and settled.weight and "weight" not in columns.roles:
+        notes.append(
+            f"{truth.name} has no column {settled.weight}, so this is not the task's weighted score."
+        )
     needs = [*measure.inputs, *(["date", "time"] if measure.across_symbols else [])]
     implied = ["symbol"] * (len(columns.targets) > 1) + ["time"] * (not settled.time)
     for role in needs:
@@ -227,9 +231,7 @@ def _keep_scored(guess: Sheet, truth: Sheet, columns: Chosen, task: Task, measur
 
 def _scored(guess: Sheet, truth: Sheet, columns: Chosen, measure: Metric) -> pl.DataFrame:
     """The frame that `Run.scored` gives, less the keys that the solution lacks."""
-    is_wide, keys = len(columns.targets) > 1, ["date", "time", "symbol"]
-    uses_keys = bool(measure.function or measure.across_symbols)
-    roles = {role: name for role, name in columns.roles.items() if uses_keys or role not in keys}
+    is_wide, roles = len(columns.targets) > 1, columns.roles
     found = {role: truth.column(name, text=True) for role, name in {"id": columns.id, **roles}.items()}
     if "date" in roles:
         found["date"] = as_dates(found["date"], truth.name)[0]

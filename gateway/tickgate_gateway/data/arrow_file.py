@@ -132,7 +132,10 @@ def _plain(column: Any) -> Any:
     if pa.types.is_float16(kind):
         return column.cast(pa.float32())
     if pa.types.is_decimal(kind):
-        return column.cast(pa.string()).cast(pa.float64()) if kind.scale else column.cast(pa.string())
+        try:  # by way of text, which rounds to the nearest float
+            return column.cast(pa.string()).cast(pa.float64() if kind.scale else pa.int64())
+        except pa.ArrowInvalid:  # ids too long for an integer
+            return column.cast(pa.string())
     if pa.types.is_date64(kind):
         return column.cast(pa.date32())
     if pa.types.is_timestamp(kind) and (seconds := _fixed_offset(kind)) is not None:
