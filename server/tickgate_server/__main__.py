@@ -11,11 +11,17 @@ import sys
 
 
 def main(folder: str, descriptor: str = "", mounts: str = "") -> None:
+    from contextlib import suppress
+
     from tickgate_server import namespace
+
+    def say(line: object) -> None:
+        with suppress(ConnectionError):  # the gateway has given up, as the next read shows
+            os.write(int(descriptor), f"{line}\n".encode())
 
     number = namespace.unshare() if mounts else None
     if descriptor:
-        os.write(int(descriptor), f"{number or ''}\n".encode())
+        say(number or "")
 
     # The libraries' objects live to the end, and collecting among them slows both start and exit.
     gc.disable()
@@ -28,14 +34,16 @@ def main(folder: str, descriptor: str = "", mounts: str = "") -> None:
     gc.freeze()
     gc.enable()
     if descriptor:
-        with open(int(descriptor), "rb") as gateway:
-            while gateway.peek() and (stage := pickle.load(gateway)):
-                refusal = ""
-                try:
-                    namespace.enter(stage, Workspace(Path(folder)))
-                except OSError as error:
-                    refusal = ascii(error.strerror or str(error))[1:-1]
-                os.write(int(descriptor), f"{refusal}\n".encode())
+        try:
+            with open(int(descriptor), "rb") as gateway:
+                while stage := pickle.load(gateway):
+                    try:
+                        namespace.enter(stage, Workspace(Path(folder)))
+                        say("")
+                    except OSError as error:
+                        say(ascii(error.strerror or str(error))[1:-1])
+        except (EOFError, ConnectionError):
+            return
     if number:
         namespace.drop_privileges()
     host_for_gateway(folder)

@@ -71,8 +71,8 @@ def test_only_the_file_that_straddles_the_cut_is_written_again(train, replay):
         m.source for m in staging.stage.mounts
     ]
     assert staging.notes == [
-        "The predictor's input is cut where the replay begins: "
-        "/kaggle/input/js/train.parquet before date_id 103."
+        "The predictor's input is cut where the replay begins, "
+        "in /kaggle/input/js: train.parquet before date_id 103."
     ]
 
 

@@ -1,14 +1,11 @@
 """What a predictor's process sees and can change, in each way of laying its files out."""
 
-import contextlib
-import functools
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -16,82 +13,15 @@ import pytest
 
 import tickgate
 from support import (
-    TICKGATE,
-    background,
     cli,
-    is_gone,
     linear_score,
     r2_by_hand,
-    wait_for,
     write,
     write_predictor,
 )
 from tickgate.running.launch import execute
 from tickgate.running.spec import RunSpec
-
-SLUG = "jane-street-real-time-market-data-forecasting"
-AS_ROOT = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
-AS_USER = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
-# The limit is that of the test's own user namespace.
-REFUSING = ["unshare", "-r", "sh", "-c", 'echo 0 > /proc/sys/user/max_mnt_namespaces && exec "$@"', "sh"]
-SERVE = """
-import polars as pl
-from kaggle_evaluation.jane_street_inference_server import JSInferenceServer
-def predict(test, lags):
-    return test.select("row_id", responder_6=K * pl.col("feature_06").fill_null(0))
-JSInferenceServer(predict).serve()
-"""
-
-
-@functools.cache
-def has_namespaces():
-    trial = ["unshare", "-rm", "mount", "-t", "tmpfs", "none", "/dev/shm"]
-    return bool(shutil.which("unshare")) and not subprocess.run(trial, capture_output=True).returncode
-
-
-def needs_namespaces():
-    if not has_namespaces():
-        pytest.skip("this system refuses mount namespaces")
-
-
-@dataclass
-class Way:
-    through: list
-    mounts: bool
-
-    def run(self, *arguments, status=0, **options):
-        flags = [] if self.mounts else ["--no-mounts"]
-        done = cli("run", *arguments, *flags, "--json", through=self.through, **options)
-        assert done.returncode == status, done.stderr
-        record = json.loads(done.stdout)
-        assert record["stage"] == ("mounts" if self.mounts else "rewritten paths")
-        return record
-
-
-WAYS = {"root": Way(AS_ROOT, True), "user": Way(AS_USER, True), "no-mounts": Way([], False)}
-
-
-@pytest.fixture(params=WAYS)
-def way(request):
-    if WAYS[request.param].mounts:
-        needs_namespaces()
-    return WAYS[request.param]
-
-
-@pytest.fixture(params=["root", "user"])
-def mounted(request):
-    needs_namespaces()
-    return WAYS[request.param]
-
-
-def submission(top, name="submission.py"):
-    path = Path(write(name, top))
-    path.write_text(path.read_text() + SERVE)
-    return name
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+from ways import REFUSING, SLUG, WAYS, contents, needs_namespaces, submission
 
 
 def test_a_submission_has_kaggles_folders_and_harms_none_of_the_users(way, train, train_path):
@@ -244,85 +174,6 @@ def test_without_mounts_a_fold_that_writes_nothing_passes(train, train_path):
     assert run.score == pytest.approx(linear_score(train))
 
 
-def test_strays_and_shared_memory_end_even_if_the_gateway_is_killed(mounted, train_path, tmp_path):
-    leaving = Path("/dev/shm", f"tickgate-test-{os.getpid()}")
-    body = f"""
-        open("{leaving}", "w").close()
-        stray = subprocess.Popen(["sleep", "100"], start_new_session=True, env={{}})
-        open("draft", "w").write(f"{{os.getpid()}} {{stray.pid}}")
-        os.rename("draft", "pids")
-        time.sleep(100)
-    """
-    with background(
-        *mounted.through, *TICKGATE, "run", write_predictor(body), "--data", train_path
-    ) as gateway:
-        wait_for(Path("pids").exists)
-        gateway.send_signal(signal.SIGKILL)
-    wait_for(lambda: all(is_gone(int(pid)) for pid in Path("pids").read_text().split()))
-    assert not leaving.exists()
-
-
-def test_a_crash_keeps_its_signal_its_line_and_its_files(train_path):
-    needs_namespaces()
-    submission("import ctypes\nopen('log.txt', 'w').write('so far')\nctypes.string_at(0)")
-    error = WAYS["user"].run("submission.py", "--data", train_path, "--out", "run", status=1)["error"]
-    assert "SIGSEGV" in error["message"] and "ctypes.string_at(0)" in error["message"]
-    assert Path("run/working/log.txt").read_text() == "so far"
-
-
-def test_a_hang_200_frames_deep_gives_its_line(train_path):
-    top = """
-        def descend(depth):
-            if depth:
-                return descend(depth - 1)
-            time.sleep(100)
-    """
-    with pytest.raises(tickgate.PredictorError, match=r"time\.sleep\(100\)"):
-        tickgate.run(write_predictor("if step: descend(200)", top), train_path, timeout=1)
-
-
-def test_a_temporary_folder_may_have_any_name(train, train_path, tmp_path_factory):
-    folder = tmp_path_factory.getbasetemp() / "a#b?%20 c"
-    folder.mkdir()
-    record = WAYS["no-mounts"].run(
-        submission("K = -0.03"), "--data", train_path, env=os.environ | {"TMPDIR": str(folder)}
-    )
-    assert record["score"] == pytest.approx(linear_score(train))
-
-
-@pytest.mark.parametrize("size", ["16k", "2m"])
-def test_a_full_temporary_folder_is_named_as_the_cause(size, train_path, tmp_path_factory):
-    needs_namespaces()
-    folder = tmp_path_factory.mktemp("t")
-    small = ["unshare", "-rm", "sh", "-c", f'mount -t tmpfs -o size={size} none "$TMPDIR" && exec "$@"', "sh"]
-    model = write_predictor(top="os.system('cat /dev/zero > $TMPDIR/filler')")
-    done = cli("run", model, "--data", train_path, through=small, env=os.environ | {"TMPDIR": str(folder)})
-    assert done.returncode and f"{folder} is full" in done.stderr + done.stdout
-    assert "Traceback" not in done.stderr
-
-
-def test_the_debugger_has_the_terminal(train_path):
-    needs_namespaces()
-    submission("K = 'forty' + '-two'")
-    ours, theirs = os.openpty()
-    command = [*AS_USER, *TICKGATE, "run", "submission.py", "--data", train_path, "--pdb"]
-    with background(*command, stdin=theirs, stdout=theirs, stderr=theirs) as gateway:
-        os.close(theirs)
-        said = b""
-        for awaited, answer in (
-            (b"(Pdb)", b"p __import__('os').isatty(0), 6 * 7\n"),
-            (b"(True, 42)", b"q\n"),
-        ):
-            while awaited not in said:
-                said += os.read(ours, 4096)
-            os.write(ours, answer)
-        with contextlib.suppress(OSError):  # the terminal closes
-            while os.read(ours, 4096):
-                pass
-        assert gateway.wait() == 1
-    os.close(ours)
-
-
 LEARNER = """
 import lightgbm, polars as pl
 def learn(train):
@@ -362,3 +213,25 @@ kaggle.JSInferenceServer(learn(pl.read_parquet("/kaggle/input/{SLUG}/train.parqu
     )
     score = way.run("submission.py", "--kaggle-input", "input", "--data", *data)["score"]
     assert score == pytest.approx(honest) and score < leaky - 0.1
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("cp /kaggle/input/a '/kaggle/working'", "cp /s/input/a '/s/working'"),
+        ("pip -f file:/kaggle/input -f file:///kaggle/input", "pip -f file:/s/input -f file:///s/input"),
+        (
+            "https://kaggle.com/kaggle /kaggle-data ~/kaggle",
+            "https://kaggle.com/kaggle /kaggle-data ~/kaggle",
+        ),
+    ],
+)
+def test_only_paths_in_kaggle_are_rewritten(written, meant):
+    # In a process of its own, since the rewriting stays in force.
+    code = f"""
+        from pathlib import Path
+        from tickgate_core.stage import Stage
+        from tickgate_server.kaggle.paths import KagglePaths
+        print(KagglePaths(Stage(stand_in=Path("/s"))).translate({written!r}), end="")
+    """
+    assert subprocess.check_output([sys.executable, write("show.py", code)], text=True) == meant

@@ -3,6 +3,7 @@
 import csv
 import fcntl
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -44,7 +45,7 @@ class Cutter:
         # For a table whose values show nothing, as when it shares no day with the replayed data.
         has_trains_dates = not made_up and (isinstance(source, TrainSource) or not source.task.renumber)
         self._presumed = self._matcher.own_start if has_trains_dates else None
-        self._said: dict[str, list[str]] = defaultdict(list)
+        self._said: dict[str, list[tuple[Path, str]]] = defaultdict(list)
         self._emptied: list[Path] = []
         self._has_labels_left = False
         self._replaced: dict[Path, Path | None] = {}
@@ -52,7 +53,12 @@ class Cutter:
 
     @property
     def notes(self) -> list[str]:
-        return [f"{what}: {listed(names)}." for what, names in self._said.items()]
+        notes = []
+        for what, tables in self._said.items():
+            folder = os.path.commonpath([path.parent for path, _ in tables])
+            names = [f"{path.relative_to(folder)}{how}" for path, how in tables]
+            notes.append(f"{what}, in {folder}: {listed(names, 4)}.")
+        return notes
 
     @property
     def emptied(self) -> Path | None:
@@ -76,8 +82,9 @@ class Cutter:
             self._presumed = self._matcher.own_start if self._matcher.own_start in trains else trains[0]
         elif other_trains:
             self._presumed = None
-        for table, start in starts.items():
-            start = start or self._presumed
+        # The notes name only the first few, so those that a predictor learns from come first.
+        for table in sorted(starts, key=lambda one: not one.has_training_labels):
+            start = starts[table] or self._presumed
             if start := start and start.including(table.days):
                 with self._hiding_unreadable(table):
                     self._cut_dated(table, start)
@@ -93,12 +100,12 @@ class Cutter:
 
     def _hide(self, table: InputTable, why: str = _HIDDEN, detail: str = "") -> None:
         self._replaced |= dict.fromkeys(table.paths)
-        self._said[why].append(f"{self._shown_as(table.path)}{detail}")
+        self._said[why].append((self._shown_as(table.path), detail))
 
     def _cut_undated(self, table: InputTable) -> None:
         if not table.labels:
             return
-        if "solution" in table.path.name.lower():
+        if table.is_solution:
             self._hide(table)
         elif hidden := self._matcher.hidden_rows(table):
             if all(mask.all() for mask in hidden):
@@ -108,18 +115,17 @@ class Cutter:
                 if mask.any():
                     self._replace(table, path, Edit(~mask))
             count = sum(mask.sum() for mask in hidden)
-            self._said[_CUT].append(f"{self._shown_as(table.path)} by {count:,} rows")
+            self._said[_CUT].append((self._shown_as(table.path), f" by {count:,} rows"))
 
     def _cut_dated(self, table: InputTable, start: Start) -> None:
         end, column_ends = self._ends(table, start)
         earliest = min((day for day in (end, *column_ends) if day is not None), default=None)
         is_emptied = end is not None and end <= table.days[0]  # type: ignore[operator]
-        is_answers = self._task.scored in table.columns or "solution" in table.path.name.lower()
-        if is_emptied and table.labels and not table.features and is_answers:
+        if is_emptied and table.is_solution:
             self._hide(table)
             return
         name, said = self._shown_as(table.path), set()
-        if table.labels and not is_answers and table.date == self._task.date:
+        if table.has_training_labels:
             self._emptied += [name] * is_emptied
             self._has_labels_left |= not is_emptied
         for path, days in table.days_by_file.items():
@@ -136,9 +142,9 @@ class Cutter:
             said.add(_MOCK if edit.zeros else _CUT)
         if _CUT in said:
             where = "to no rows" if is_emptied else f"before {table.date} {earliest if end is None else end}"
-            self._said[_CUT].append(f"{name} {where}")
+            self._said[_CUT].append((name, f" {where}"))
         elif said:
-            self._said[_MOCK].append(str(name))
+            self._said[_MOCK].append((name, ""))
 
     def _may_be_mock(self, table: InputTable, path: Path) -> bool:
         """A competition's small test file keeps its rows, since notebooks try their `predict` on it."""

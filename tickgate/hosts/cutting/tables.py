@@ -40,6 +40,15 @@ class InputTable:
         return path.parents[1] if "=" in path.parent.name and len(self.paths) == 1 else path
 
     @property
+    def is_solution(self) -> bool:
+        is_marked = self.task.scored in self.columns or "solution" in self.path.name.lower()
+        return bool(self.labels) and not self.features and is_marked
+
+    @property
+    def has_training_labels(self) -> bool:
+        return bool(self.labels) and not self.is_solution and self.date == self.task.date
+
+    @property
     def is_train(self) -> bool:
         """Train or a copy of it, as against test, lags or a solution."""
         return bool(self.labels and self.features) and self.task.scored not in self.columns

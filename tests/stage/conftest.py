@@ -1,0 +1,16 @@
+import pytest
+
+from ways import WAYS, needs_namespaces
+
+
+@pytest.fixture(params=WAYS)
+def way(request):
+    if WAYS[request.param].mounts:
+        needs_namespaces()
+    return WAYS[request.param]
+
+
+@pytest.fixture(params=["root", "user"])
+def mounted(request):
+    needs_namespaces()
+    return WAYS[request.param]
