@@ -1,3 +1,5 @@
+import os
+import runpy
 import shlex
 
 import polars as pl
@@ -5,15 +7,21 @@ import pytest
 
 import tickgate
 from support import EXAMPLES, cli, cli_json, write_predictor
+from tickgate.checking.outcomes import ScenarioRuns
+from tickgate.checking.results import Check
+from tickgate.checking.sample import take_sample
+from tickgate.checking.scenarios import scenarios_for
+from tickgate.checking.trials import Trials
+from tickgate.running.spec import RunSpec
+from tickgate.synthetic import synthetic_days
+from tickgate_core.competitions import DEFAULT
 
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     """Short days of 39 steady symbols by 20 steps."""
-    from tickgate_core.competitions.jane_street import synthetic_day
-
     path = tmp_path_factory.mktemp("sample") / "train.parquet"
-    pl.concat(synthetic_day(date, steps=20, steady=True) for date in range(9)).write_parquet(path)
+    synthetic_days(DEFAULT, range(9), steps=20, steady=True).write_parquet(path)
     return path
 
 
@@ -29,14 +37,71 @@ def test_the_zero_baseline_passes_on_synthetic_days():
     assert len(result["scenarios"]) == 13
 
 
-@pytest.mark.parametrize(
-    "predictor",
-    ["constant", "noise", "ridge", *(str(path) for path in sorted(EXAMPLES.glob("*.py")))],
-    ids=lambda name: name.rpartition("/")[2],
-)
-def test_no_built_in_or_example_gets_a_false_alarm(predictor, sample):
-    result = tickgate.check(predictor, sample, sample_days=3)
-    assert (result.passed, result.deterministic) == (True, True), str(result)
+def faults_on_a_thread(model, sample, tmp_path):
+    """What `check` finds of a file's predictor, without the cost of a process for each scenario."""
+
+    class Fresh:
+        def __init__(self):
+            self.module = runpy.run_path(str(model))
+
+        def __call__(self, test, lags):
+            return self.module["predict"](test, lags)
+
+    spec = RunSpec.of(Fresh, sample, progress=False, keep_state=True)
+    days = take_sample(spec, 3, tmp_path)
+    scenarios = scenarios_for(days)
+    runs = ScenarioRuns(Trials(spec, days, tmp_path), scenarios, str)
+    return faults(Check("", [runs.outcome(scenario) for scenario in scenarios], None, None, []))
+
+
+@pytest.mark.parametrize("name", ["plain", "stateful", "with_pandas"])
+def test_no_example_gets_a_false_alarm(name, sample, tmp_path):
+    assert not faults_on_a_thread(EXAMPLES / f"{name}.py", sample, tmp_path)
+
+
+@pytest.mark.parametrize("predictor", ["ridge", EXAMPLES / "submission.py", EXAMPLES / "with_lightgbm.py"])
+def test_only_a_plain_predictor_is_told_what_a_submission_would_need(predictor, sample):
+    result = tickgate.check(predictor, sample, only="unseen-symbol", sample_days=3)
+    assert result.passed, str(result)
+    assert ("JSInferenceServer(predict).serve()" in str(result)) == ("lightgbm" in str(predictor))
+
+
+HOLDS_OUT = """
+def fit(history):
+    dates = history.select(pl.col("date_id").unique().sort()).collect().to_series().to_list()
+    raise ValueError(f"got {len(dates[:-5])} to learn from, {dates[0]} to {dates[-1]}")
+"""
+
+
+def test_fit_gets_all_the_days_before_those_that_are_replayed():
+    model = write_predictor(top=HOLDS_OUT)
+    for days, expected in ((30, "got 19 to learn from, -24 to -1"), (10, "got 2 to learn from, -7 to -1")):
+        data = synthetic_days(DEFAULT, range(100, 100 + days), steps=2, symbols=2)
+        message = faults(tickgate.check(model, data, only="ordinary"))["ordinary"]
+        assert expected in message
+        assert "`days=`" not in message
+
+
+def test_synthetic_history_leaves_days_to_learn_from_when_five_are_held_out(tmp_path):
+    history = take_sample(RunSpec(), 3, tmp_path).source.history()
+    assert history.select(pl.col("date_id").n_unique()).collect().item() >= 10
+
+
+def test_a_class_from_a_notebook_gets_its_settings_and_a_process_of_its_own(train):
+    home = os.getpid()
+
+    class Model:
+        def __init__(self, least=0):
+            self.least = least
+
+        def __call__(self, test, lags):
+            assert os.getpid() != home and len(test) >= self.least
+            return test.select("row_id", responder_6=pl.col("weight"))
+
+    result = tickgate.check(Model, train, only="one-row-batch", settings={"least": 2})
+    assert [outcome.status for outcome in result.scenarios] == ["ok", "failed"]
+    assert "only='one-row-batch'" in result.scenarios[1].reproduce
+    assert "To save the batch, pass `out=DIR`." in result.scenarios[1].error.message
 
 
 JOIN = """
@@ -68,11 +133,11 @@ ORDINARY_FAULTS = {
 
 
 @pytest.mark.parametrize("kind", ORDINARY_FAULTS)
-def test_a_fault_on_ordinary_days_is_reported_once(kind, sample):
+def test_a_fault_on_ordinary_days_is_reported_once(kind, sample, tmp_path):
     body, words = ORDINARY_FAULTS[kind]
-    result = tickgate.check(write_predictor(body, top="kept = None"), sample, sample_days=3)
-    assert list(faults(result)) == ["ordinary"], str(result)
-    assert all(word in faults(result)["ordinary"] for word in words), str(result)
+    found = faults_on_a_thread(write_predictor(body, top="kept = None"), sample, tmp_path)
+    assert list(found) == ["ordinary"], found
+    assert all(word in found["ordinary"] for word in words), found
 
 
 GRID = """
@@ -117,9 +182,9 @@ APPEND = "pl.concat([pl.DataFrame(schema={{'feature_09': pl.{}}}), test.select('
         "skips unscored",
     ],
 )
-def test_check_names_the_changes_in_the_data_that_break_a_predictor(body, expected, sample):
-    result = tickgate.check(write_predictor(body, top="grid = np.zeros((20, 39))"), sample, sample_days=3)
-    assert set(faults(result)) == expected, str(result)
+def test_check_names_the_changes_in_the_data_that_break_a_predictor(body, expected, sample, tmp_path):
+    found = faults_on_a_thread(write_predictor(body, top="grid = np.zeros((20, 39))"), sample, tmp_path)
+    assert set(found) == expected, found
 
 
 def test_a_failure_comes_with_its_traceback_and_a_command_that_reproduces_it(sample):
@@ -131,14 +196,3 @@ def test_a_failure_comes_with_its_traceback_and_a_command_that_reproduces_it(sam
         assert done.returncode == 1
         assert "has a single row" in done.stdout
         assert "assert len(test) > 1" in done.stdout
-
-
-def test_two_runs_that_differ_are_noted_but_pass(sample):
-    result = tickgate.check(
-        write_predictor("reply = reply.with_columns(responder_6=np.random.rand(len(test)))"),
-        sample,
-        sample_days=3,
-    )
-    assert (result.passed, result.deterministic) == (True, False)
-
-

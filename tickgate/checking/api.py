@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from tickgate.checking import fallbacks, horizon
 from tickgate.checking.outcomes import ScenarioRuns
@@ -23,7 +26,7 @@ from tickgate.running.spec import RunSpec
 from tickgate.running.tasks import TaskArgument
 from tickgate.wording import as_flags
 from tickgate_core.competitions import competition_of
-from tickgate_core.errors import UsageError, require_at_least
+from tickgate_core.errors import ErrorRecord, UsageError, require_at_least
 from tickgate_core.paths import PathArgument
 from tickgate_server.loading.sending import portable
 from tickgate_server.loading.spec import BUILT_IN, is_judged_by_kaggle
@@ -91,11 +94,17 @@ def check(
     require_at_least(MIN_DAYS, sample_days=sample_days)
     if not horizon_minutes >= 0:
         raise UsageError(f"`horizon_minutes=` must be at least 0, not {horizon_minutes}.")
+    if (spec.task.limits.horizon_days or 0) > horizon.MAX_DAYS:
+        raise UsageError(
+            f"check replays the horizon, so `horizon_days=` must be at most {horizon.MAX_DAYS:,}."
+        )
     refuse_if_taught(predictor)
     reproduce = partial(_command, arguments)
     outcomes: list[Outcome] = []
 
     def report(outcome: Outcome) -> None:
+        if outcome.error:
+            outcome = replace(outcome, error=_reworded(outcome.error, kept=bool(out)))
         outcomes.append(outcome)
         if on_outcome:
             on_outcome(outcome)
@@ -134,14 +143,22 @@ def check(
         )
 
 
+def _reworded(error: ErrorRecord, kept: bool) -> ErrorRecord:
+    """Some of a run's advice does not hold for a check."""
+    message = re.sub(r"start (the replay )?later with `days=`", "pass more days with `data=`", error.message)
+    if not kept:
+        message = re.sub(r"The batch is saved in .*", "To save the batch, pass `out=DIR`.", message)
+    return msgspec.structs.replace(error, message=message)
+
+
 def _notes(spec: RunSpec, ordinary: Run, deterministic: bool | None) -> Iterator[str]:
-    yield from ordinary.record.notes
+    yield from (note for note in ordinary.record.notes if not note.startswith("A score"))  # none is shown
     if deterministic is not None:
         yield f"Two identical runs {'agree.' if deterministic else 'differ: is a seed missing?'}"
     if BUILT_IN.fullmatch(spec.name):
         return
     if ordinary.error and spec.data is None and spec.task.calling.all_features:
-        yield "Synthetic days do not have the real features' names. If the predictor uses those, pass `data=`."
+        yield "Synthetic days lack the real features' names. If the predictor uses those, pass `data=`."
     if not ordinary.error and fallbacks.always_constant(ordinary):
         yield "Predictions were constant on every batch. A fallback may be hiding an error."
     if (competition := competition_of(spec.task)) and not is_judged_by_kaggle(spec.predictor):

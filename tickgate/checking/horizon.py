@@ -18,6 +18,7 @@ from tickgate.wording import counted, duration, size
 from tickgate_core.errors import ErrorKind, ErrorRecord, PredictorError
 
 NAME = "horizon"
+MAX_DAYS = 20_000
 _THIN_STEPS, _DENSER_STEPS = 8, 32
 _FEW_BATCHES = 5000  # a horizon this small is not worth thinning
 _MACHINE_SHARE = 0.8  # of the free memory, which a replay may fill

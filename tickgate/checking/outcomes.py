@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-import polars as pl
-
 from tickgate.checking import fallbacks
 from tickgate.checking.results import Outcome
 from tickgate.checking.scenarios import FLOATS, INTEGERS, MOCK, ORDINARY, REPEAT, Scenario
@@ -70,8 +68,6 @@ class ScenarioRuns:
         elif self._ordinary_fallback or scenario is MOCK:
             found = None  # the same fault again, or a batch with nothing to go on
         else:
-            sample = self.trials.sample
-            found = fallbacks.falls_back(
-                self._run(scenario), self.ordinary, lambda: pl.concat(scenario.build(sample), rechunk=False)
-            )
+            run, sample = self._run(scenario), self.trials.sample
+            found = fallbacks.falls_back(run, self.ordinary, lambda: scenario.rows(sample))
         return PredictorError(found, ErrorKind.CONSTANT_FALLBACK).record() if found else None

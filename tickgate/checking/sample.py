@@ -76,15 +76,15 @@ def take_sample(spec: RunSpec, count: int, scratch: Path) -> Sample:
     """The last days of the user's data, or of synthetic data."""
     assert not callable(spec.data)
     data = _write_synthetic(spec.task, count, scratch) if spec.data is None else spec.data
-    source = open_source(data, spec.task, Span(most=count), scratch)
-    dates = list(source.calendar.dates)
-    if not isinstance(source, TrainSource) or len(dates) <= MIN_DAYS:
+    source = open_source(data, spec.task, Span(most=count + max(spec.task.delays.values())), scratch)
+    dates = _labelled_dates(source) if isinstance(source, TrainSource) else []
+    if len(dates) <= MIN_DAYS:
         raise DataError(
             f"{source.table.name} cannot be sampled: check needs at least {MIN_DAYS + 1} days laid out as "
-            "train is. For a competition, leave out `data=` to use synthetic days."
+            "train is, with labels. For a competition, leave out `data=` to use synthetic days."
         )
-    if (taken := min(count, max(MIN_DAYS, len(dates) - _HISTORY_DAYS))) < count:
-        source = open_source(data, spec.task, Span(most=taken), scratch)
+    taken = min(count, max(MIN_DAYS, len(dates) - _HISTORY_DAYS))
+    source = TrainSource(source.table, source.task, Span(last=dates[-1], most=taken))
     task = source.task
     latest = _by_day(source.read_train(source.dates), task)
     spare = min(max(count, task.limits.horizon_days or 0), _SPARE_ROWS // latest[0].height)
@@ -93,6 +93,16 @@ def take_sample(spec: RunSpec, count: int, scratch: Path) -> Sample:
     task = replace(task, delay=task.delay or 1)
     before = _by_day(source.read_train(earlier), task)
     return Sample(task, count, dates[-taken:], latest, before, source)
+
+
+def _labelled_dates(source: TrainSource) -> list[Date]:
+    """The data's last days may not have their labels yet, whereas lags always would."""
+    task, dates = source.task, list(source.calendar.dates)
+    for day in reversed(_by_day(source.values(source.dates, task.targets), task)):
+        if day[task.targets].null_count().to_numpy().min() < day.height:
+            break
+        dates.pop()
+    return dates
 
 
 def _write_synthetic(task: Task, count: int, scratch: Path) -> Path:
@@ -124,7 +134,8 @@ def _following(date: Date, weekends: bool) -> Date:
 def _moved(day: pl.DataFrame, task: Task, date: Date) -> pl.DataFrame:
     dates = day[task.date]
     if isinstance(date, int):
-        return day.with_columns(pl.repeat(date, day.height, dtype=dates.dtype, eager=True).alias(task.date))
+        fits = pl.Series([date]).cast(dates.dtype, strict=False)[0] is not None
+        return day.with_columns(pl.lit(date, dates.dtype if fits else pl.Int64).alias(task.date))
     later = f"{(date - dates.dt.date()[0]).days}d"
     stamps = [name for name in task.batch_keys if day.schema[name] in (pl.Date, pl.Datetime)]
     return day.with_columns(pl.col(stamps).dt.offset_by(later))

@@ -23,6 +23,10 @@ class Scenario:
     warmup_days: int = 0
     types: dict[str, Any] = field(default_factory=dict, compare=False)  # of test, but not of the history
 
+    def rows(self, sample: Sample) -> pl.DataFrame:
+        """Not copied into one block, since a horizon's days share their memory."""
+        return pl.concat(self.build(sample), how="vertical_relaxed", rechunk=False)
+
 
 def _changed(change: Change, *, on: int = 0, lasting: bool = False) -> Callable[[Sample], Days]:
     """Change day number `on`, or all from it, and go on until its labels have come back as lags."""
@@ -60,7 +64,8 @@ def _with_unseen_symbol(sample: Sample, day: pl.DataFrame) -> pl.DataFrame:
     name = str(sample.task.symbol)
     known = pl.concat(known.select(name) for known in sample.earlier + sample.latest).to_series()
     new = known.sort()[-1] + 1 if known.dtype.is_numeric() else f"{known.cast(pl.String).sort()[-1]}X"
-    return pl.concat([day, day.filter(_a_symbol(sample)).with_columns(pl.lit(new, known.dtype).alias(name))])
+    joining = day.filter(_a_symbol(sample)).with_columns(pl.lit(new).alias(name))
+    return pl.concat([day, joining], how="vertical_relaxed")
 
 
 def _without_lags(sample: Sample) -> Days:

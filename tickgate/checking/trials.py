@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from tickgate.checking.sample import Sample
 from tickgate.checking.scenarios import Scenario
 from tickgate.results.run import Run
@@ -45,7 +43,7 @@ class Trials:
         sample, types = self.sample, self.types | scenario.types
 
         def open_days(_: Task, scratch: Path) -> Source:
-            rows = pl.concat(scenario.build(sample), rechunk=False)  # a horizon's days share their memory
+            rows = scenario.rows(sample)
             span = Span(first=sample.dates[0], warmup=scenario.warmup_days)
             source = open_source(rows, sample.task, span, scratch)
             source.sent_types = types
