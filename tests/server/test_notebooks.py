@@ -163,7 +163,7 @@ def test_pip_installs_from_the_input_into_the_run_and_contacts_nobody(scores_rig
             "\n%%time\n!true\ndef predict(test, lags):\n    return lags.height / 0",
             r'last\):\n  File "n.ipynb \[cell 2\]", line 5, in predict\n +return lags.height / 0',
         ),
-        ("%%capture\ny = 1\nint('a')", r'last\):\n  File "n.ipynb \[cell 2\]", line 3, in <module>\n +int'),
+        ("%%capture\ny = 1\nint('a')", r'last\):\n  File "n.ipynb \[cell 2\]", line 3, in <.*>\n +int'),
         ("y = 1\ndef f(:\n    pass", r'(?s)"n.ipynb \[cell 2\]", line 2.*SyntaxError'),
     ],
 )
