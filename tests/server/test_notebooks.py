@@ -74,6 +74,8 @@ def test_magics_and_shell_lines_do_what_they_do_on_kaggle(scores_right, mounts):
         "import asyncio\nawaited = await asyncio.sleep(0, 100)\nassert os.getcwd() == HERE",
         "%%capture log\nprint('said')\n!echo echoed",
         "assert log.stdout.split() == ['said', 'echoed']",
+        "import multiprocessing\ndef double(x): return 2 * x\n"
+        "with multiprocessing.Pool(1) as pool: assert pool.apply_async(double, [1]).get(60) == 2",
         "from mytools import ONE\nfrom flat import TWO",
         "from kaggle_evaluation.core.base_gateway import GatewayRuntimeError\n"
         "from kaggle_evaluation.jane_street_gateway import JSGateway\n"
