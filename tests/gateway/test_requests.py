@@ -2,6 +2,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,10 @@ SIZES = st.lists(st.tuples(st.integers(1, 13), st.integers(1, 20)), min_size=1, 
 )
 
 
+def encoded(frame, bounds):
+    return list(map(bytes, encode_batches(frame, bounds)))
+
+
 def frame_of(rows, seed, text):
     random = np.random.default_rng(seed)
     frame = pl.DataFrame(
@@ -20,7 +25,8 @@ def frame_of(rows, seed, text):
             "small": random.integers(100, size=rows, dtype=np.int8),
             "flag": np.arange(rows) > random.integers(rows),
             "single": random.random(rows, dtype=np.float32),
-            "sparse": np.where(random.random(rows) < 0.01, np.nan, random.random(rows)),
+            "sparse": np.where(random.random(rows) < 0.1, np.nan, random.random(rows)),
+            "day": pl.Series(random.integers(20_000, size=rows)).cast(pl.Date),
             "empty": pl.Series([None] * rows, dtype=pl.Float32),
         }
     ).with_columns(pl.col("sparse").fill_nan(None))
@@ -31,10 +37,13 @@ def frame_of(rows, seed, text):
 def test_each_batch_decodes_to_its_own_rows(sizes, seed, text):
     bounds = [0, *accumulate(sizes)]
     frame = frame_of(bounds[-1], seed, text)
-    for data, (start, stop) in zip(encode_batches(frame, bounds), pairwise(bounds), strict=True):
+    for data, (start, stop) in zip(encoded(frame, bounds), pairwise(bounds), strict=True):
         batch = pl.read_ipc_stream(data)
         assert batch.schema == frame.schema
         assert batch.rows() == frame[start:stop].rows()
+        table = pa.ipc.open_stream(data).read_all()
+        table.validate(full=True)
+        assert table.to_pylist() == batch.to_dicts()
 
 
 @given(SIZES, st.integers(0, 1000), st.booleans())
@@ -47,4 +56,4 @@ def test_a_batchs_bytes_hold_nothing_of_later_rows_even_as_padding(sizes, seed, 
     )
     changed = pl.concat([frame[: bounds[cut]], other_future[bounds[cut] :]], rechunk=True)
     bounds.append(frame.height)
-    assert list(encode_batches(frame, bounds))[:cut] == list(encode_batches(changed, bounds))[:cut]
+    assert encoded(frame, bounds)[:cut] == encoded(changed, bounds)[:cut]

@@ -1,14 +1,16 @@
-"""Encodes stretches of a frame, each as a stream of its own.
+"""Encodes stretches of a frame, each as an Arrow stream that holds no value from outside it.
 
 Encoding a small, wide frame costs more than a fast predictor does, and nearly all of it goes on describing
-the columns. Neighbouring batches mostly have the same size and the same nulls, so one encoded batch serves
-as a stencil, and the others' numbers are copied into it, a column of many batches at a time.
+the columns. Neighbouring stretches mostly have the same size, so one blank stream serves as a stencil, and
+their values are copied into it, a column of many stretches at a time.
 
-pyarrow's own slices will not do: it pads a slice with the values that follow, which are the next batch's.
+pyarrow's own slices will not do: it pads a slice with the values that follow.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,48 +19,26 @@ from numpy.typing import NDArray
 
 from tickgate_protos import frames, wire
 
-_STENCIL_BYTES = 4 * wire.MIB  # filled at once
-_STENCIL_PAYS_FROM = 8  # batches
+_FILLED_BYTES = 4 * wire.MIB  # at once
+_STENCIL_PAYS_FROM = 4  # stretches
 
 
-def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes]:
-    """One stream for each pair of neighbouring bounds, holding no value from outside them."""
-    spans = list(pairwise(bounds))
-    few = (
-        len(spans) < _STENCIL_PAYS_FROM
-        or frame.estimated_size() > len(spans) * _STENCIL_BYTES // _STENCIL_PAYS_FROM
+def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes | memoryview]:
+    """One stream for each pair of neighbouring bounds. Each is valid only until the next is asked for."""
+    fixed = all(
+        kind.is_integer() or kind.is_float() or kind.is_temporal() or kind == pl.Boolean
+        for kind in frame.dtypes
     )
-    if few or not all(
-        dtype.is_integer() or dtype.is_float() or dtype == pl.Boolean for dtype in frame.dtypes
-    ):
-        yield from (encode_alone(frame, *span) for span in spans)
-        return
-    (rows,) = frame.rechunk().to_arrow().to_batches()
-    numbers = {
-        index: np.frombuffer(column.buffers()[1], f"u{width}", len(column), column.offset * width)
-        for index, column in enumerate(rows.columns)
-        if (width := column.type.bit_width // 8)
-    }
-    marks = _marks(frame)
-    for _, group in groupby(spans, lambda span: marks[span[0] : span[1]].tobytes()):
+    columns = _Columns(frame)
+    for size, group in groupby(pairwise(bounds), lambda span: span[1] - span[0]):
         alike = list(group)
-        stencil = encode_alone(frame, *alike[0])
-        at_once = _STENCIL_BYTES // len(stencil)
-        if min(len(alike), at_once) < _STENCIL_PAYS_FROM:
-            yield stencil
-            yield from (encode_alone(frame, *span) for span in alike[1:])
-            continue
-        offsets = _value_offsets(stencil)
-        filled = np.tile(np.frombuffer(stencil, np.uint8), (min(len(alike), at_once), 1))
-        for first in range(0, len(alike), at_once):
-            part = alike[first : first + at_once]
-            for index, values in numbers.items():
-                block = values[part[0][0] : part[-1][1]].view(np.uint8).reshape(len(part), -1)
-                filled[: len(part), offsets[index] : offsets[index] + block.shape[1]] = block
-            yield from (batch.tobytes() for batch in filled[: len(part)])
+        if fixed and size and len(alike) >= _STENCIL_PAYS_FROM:
+            yield from _through_stencil(columns, alike[0][0], size, len(alike))
+        else:
+            yield from (_encode_alone(frame, *span) for span in alike)
 
 
-def encode_alone(frame: pl.DataFrame, start: int, stop: int) -> bytes:
+def _encode_alone(frame: pl.DataFrame, start: int, stop: int) -> bytes:
     rows = frame[start:stop]
     # polars would write the last byte of flags whole, with the bits of later rows.
     if stop % 8 and not start % 8 and start < stop < frame.height:
@@ -68,15 +48,71 @@ def encode_alone(frame: pl.DataFrame, start: int, stop: int) -> bytes:
     return frames.encode(rows)
 
 
-def _marks(frame: pl.DataFrame) -> NDArray[np.uint8]:
-    """For each row, all that a stencil fixes: its nulls and its booleans."""
-    flags = [column.is_null() for column in frame if column.has_nulls()]
-    flags += [column.fill_null(False) for column in frame if column.dtype == pl.Boolean]
-    columns = [np.zeros(frame.height, bool), *(flag.to_numpy() for flag in flags)]
-    return np.ascontiguousarray(np.packbits(columns, axis=0).T)
+class _Columns:
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame
+
+    @cached_property
+    def arrow(self) -> Any:
+        (rows,) = self._frame.rechunk().to_arrow().to_batches()
+        return rows
+
+    @cached_property
+    def buffers(self) -> list[tuple[NDArray[Any] | None, NDArray[Any]]]:
+        """For each column, which rows have a value if some have none, and the values. Flags are unpacked."""
+        buffers = []
+        for column in self.arrow.columns:
+            (valid, values), width, start = column.buffers(), column.type.bit_width // 8, column.offset
+            rows = slice(start, start + len(column))
+            buffers.append(
+                (
+                    _flags(valid)[rows] if column.null_count else None,
+                    np.frombuffer(values, f"u{width}", rows.stop)[rows] if width else _flags(values)[rows],
+                )
+            )
+        return buffers
 
 
-def _value_offsets(stream: bytes) -> list[int]:
-    buffer = pa.py_buffer(stream)
-    columns = pa.ipc.open_stream(buffer).read_next_batch().columns
-    return [column.buffers()[1].address - buffer.address for column in columns]
+def _flags(buffer: Any) -> NDArray[np.bool_]:
+    return np.unpackbits(np.frombuffer(buffer, np.uint8), bitorder="little").view(bool)
+
+
+def _through_stencil(columns: _Columns, start: int, size: int, count: int) -> Iterator[memoryview]:
+    stencil, places, counts_at = _blank(columns.arrow, size)
+    at_once = max(1, min(count, _FILLED_BYTES // len(stencil)))
+    filled = np.tile(stencil, (at_once, 1))
+    for done in range(0, count, at_once):
+        streams = filled[: count - done]
+        rows = slice(start + done * size, start + (done + len(streams)) * size)
+        null_counts = streams[:, counts_at].view(np.int64)[:, 1::2]
+        for number, (buffers, offsets) in enumerate(zip(columns.buffers, places, strict=True)):
+            valid, values = (None if buffer is None else buffer[rows].reshape(-1, size) for buffer in buffers)
+            if valid is not None:
+                nulls = null_counts[:, number] = size - np.count_nonzero(valid, axis=1)
+                # Left blank if it has no null, or it would tell that some other stretch has.
+                _put(streams, offsets[0], valid & (nulls > 0)[:, None])
+            _put(streams, offsets[1], values)
+        yield from (stream.data for stream in streams)
+
+
+def _put(streams: NDArray[np.uint8], offset: int, values: Any) -> None:
+    data = np.packbits(values, 1, "little") if values.dtype == bool else values.view(np.uint8)
+    streams[:, offset : offset + data.shape[1]] = data
+
+
+def _blank(rows: Any, size: int) -> tuple[NDArray[np.uint8], list[list[int]], slice]:
+    """A stream of zeros, where each column's buffers lie in it, and where the columns' null counts do."""
+    zeros, sink = pa.py_buffer(bytes(8 * size)), pa.BufferOutputStream()
+    # All null, so that each column has room for its flags. Readers ignore those while its null count is 0.
+    arrays = [pa.Array.from_buffers(kind, size, [zeros, zeros]) for kind in rows.schema.types]
+    with pa.ipc.new_stream(sink, rows.schema) as writer:
+        writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=rows.schema))
+    stream = sink.getvalue()
+    read = pa.ipc.open_stream(stream).read_next_batch().columns
+    places = [[buffer.address - stream.address for buffer in column.buffers()] for column in read]
+    # The header lists each column's length and null count, which here are all the same.
+    nodes = np.full(2 * len(arrays), size, np.int64).tobytes()
+    first = stream[: places[0][0]].to_pybytes().rindex(nodes)
+    stencil = np.frombuffer(stream, np.uint8).copy()
+    stencil[first : first + len(nodes)].view(np.int64)[1::2] = 0
+    return stencil, places, slice(first, first + len(nodes))

@@ -9,7 +9,7 @@ import numpy as np
 
 from tickgate_core.errors import DataError
 from tickgate_gateway.data.block import Block
-from tickgate_gateway.transport.encoding import encode_alone, encode_batches
+from tickgate_gateway.transport.encoding import encode_batches
 from tickgate_protos import wire
 from tickgate_protos.predictor_pb2 import Batches, Request
 
@@ -28,16 +28,15 @@ def requests(block: Block, lockstep: bool, separate_frames: bool) -> Iterator[Me
     bounds = block.bounds
     cuts = list(range(block.batches + 1)) if lockstep else _cuts(block)
     tests = encode_batches(block.test, bounds if separate_frames else [bounds[cut] for cut in cuts])
+    lags = [encode_batches(*pair) for pair in zip(block.lags, block.lag_rows, strict=True)]
     day = 0
     for start, stop in pairwise(cuts):
         more = b""  # the fields beside the request's first frame
         if start == block.day_batches[day]:
-            parts = zip(block.lags, block.lag_rows, strict=True)
-            lags = [encode_alone(frame, rows[day], rows[day + 1]) for frame, rows in parts]
-            more += Batches(lags=lags).SerializeToString()
+            more += Batches(lags=[bytes(next(frame)) for frame in lags]).SerializeToString()
         if stop - start > 1 and not separate_frames:
             more += Batches(sizes=np.diff(bounds[start : stop + 1]).tolist()).SerializeToString()
-        fields = []
+        fields: list[bytes | memoryview] = []
         for test in islice(tests, stop - start if separate_frames else 1):
             head = more + _prefix(Batches.TEST_FIELD_NUMBER, len(test))
             if (size := len(head) + len(test)) > wire.MAX_BATCH_BYTES:
@@ -45,7 +44,11 @@ def requests(block: Block, lockstep: bool, separate_frames: bool) -> Iterator[Me
                     f"a batch of {block.task.date} {block.dates[day]} takes {size >> 20} MiB with its lags, "
                     f"past the limit of {wire.MAX_BATCH_BYTES >> 20} MiB."
                 )
-            fields += [_prefix(Request.BATCHES_FIELD_NUMBER, size), head, test]
+            fields += [
+                _prefix(Request.BATCHES_FIELD_NUMBER, size),
+                head,
+                bytes(test) if separate_frames else test,
+            ]
             more = b""
         day += (ends_day := stop == block.day_batches[day + 1])
         yield Message(b"".join([*fields, _ENDS_DAY * ends_day]), stop, ends_day)
@@ -53,11 +56,11 @@ def requests(block: Block, lockstep: bool, separate_frames: bool) -> Iterator[Me
 
 def _cuts(block: Block) -> list[int]:
     """The batch at which each message starts, and the end."""
-    most_rows = max(1, _AHEAD_BYTES * block.test.height // max(1, int(block.test.estimated_size())))
-    if max(np.diff(block.day_rows)) <= most_rows:
-        return block.day_batches
-    starts = np.searchsorted(block.bounds, np.arange(0, block.test.height, most_rows))
-    return [int(cut) for cut in np.union1d(starts, block.day_batches)]
+    row_bytes = max(1, block.test.estimated_size() / block.test.height)
+    step = max(1, int(_AHEAD_BYTES / row_bytes / np.diff(block.bounds).max()))
+    return [cut for start, stop in pairwise(block.day_batches) for cut in range(start, stop, step)] + [
+        block.batches
+    ]
 
 
 @lru_cache(maxsize=256)
