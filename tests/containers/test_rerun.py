@@ -32,7 +32,7 @@ LOOKS_AROUND = """
         for path in (os.path.join(folder, name) for name in files if name.endswith((".parquet", ".csv"))):
             table = pl.read_csv(path) if path.endswith(".csv") else pl.read_parquet(path)
             if "responder_6" in table.columns and table.height:
-                seen[path] = sorted(set(table["date_id"]))
+                seen[os.path.realpath(path)] = sorted(set(table["date_id"]))
     json.dump(seen, open("seen.json", "w"))
 """
 SERVES = """
@@ -126,18 +126,8 @@ def test_a_plain_predictor_is_fitted_and_scored_by_the_users_own_metric(base_ima
     """
     name = write("a $b: c/model.py", model) + ":Model"
     run = tickgate.rerun(name, rows, task=task, days="7:", settings={"scale": 2}, base_image=base_image)
-    known = tickgate.run(Summing(), rows, task=task, days="7:", out="local").submission["y"][0]
-    assert known in (23, 25)  # days 0 to 5, or 0 to 6, and never a replayed one
-    assert run.score == 2 * known + 0.25 - 3
+    assert run.score == 2 * sum(rows["y"][:7]) + 0.25 - min(rows["y"][7:])
     assert "link" in str(run) and not Path("a $b: c/new.txt").exists()
-
-
-class Summing:
-    def fit(self, history):
-        self.value = history.collect()["y"].sum()
-
-    def __call__(self, test, lags):
-        return test.select("row_id", y=self.value)
 
 
 def test_a_submission_is_held_to_kaggles_rules(train_path, base_image):
