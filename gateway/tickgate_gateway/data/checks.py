@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from tickgate_core.calendar import Date
@@ -16,11 +17,12 @@ DAY = "__day"
 
 def rises(rows: pl.DataFrame, by: Sequence[str], *, strictly: bool) -> bool:
     """Whether the rows are in order, which is far cheaper to see than to bring about."""
-    rising = pl.lit(not strictly)
+    rising = np.full(max(0, rows.height - 1), not strictly)
     for key in reversed(by):
-        value, above = pl.col(key).slice(1), pl.col(key).slice(0, max(0, rows.height - 1))
-        rising = (value > above) | ((value == above) & rising)
-    return bool(rows.select(rising.all()).item())
+        column = rows[key]
+        values = (column.rank("dense") if column.dtype == pl.String else column.to_physical()).to_numpy()
+        rising = (values[1:] > values[:-1]) | ((values[1:] == values[:-1]) & rising)
+    return bool(rising.all())
 
 
 def refuse_rows(rows: pl.DataFrame, bad: pl.Expr, fault: str, source: Table | str, task: Task) -> None:
@@ -44,11 +46,12 @@ def check_keys(rows: pl.DataFrame, table: Table, task: Task) -> None:
 
 def check_batches(rows: pl.DataFrame, table: Table, task: Task) -> None:
     check_keys(rows, table, task)
-    if task.weight:
+    weights = rows[task.weight].to_numpy() if task.weight else np.ones(1)
+    if task.weight and not (weights.min() >= 0 and weights.max() < np.inf):
         weight = pl.col(task.weight)
         refuse_rows(rows, weight.is_null(), f"{task.weight} is null", table, task)
         refuse_rows(rows, weight < 0, f"{task.weight} is negative", table, task)
-        refuse_rows(rows, weight.cast(pl.Float64).is_infinite(), f"{task.weight} is infinite", table, task)
+        refuse_rows(rows, weight.is_infinite(), f"{task.weight} is infinite", table, task)
     if task.scored in rows.columns:
         refuse_rows(rows, pl.col(task.scored).is_null(), f"{task.scored} is null", table, task)
     if rows.height > MAX_BATCH_ROWS:

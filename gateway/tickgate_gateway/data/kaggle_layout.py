@@ -14,7 +14,7 @@ from tickgate_gateway.data.checks import DAY
 from tickgate_gateway.data.columns import text_columns
 from tickgate_gateway.data.layout import Layout
 from tickgate_gateway.data.solution import Solution
-from tickgate_gateway.data.source import Source, in_order
+from tickgate_gateway.data.source import Source, in_order, with_series
 from tickgate_gateway.data.table import Table
 
 
@@ -112,7 +112,7 @@ class KaggleSource(Source):
 
     def _with_labels(self, rows: pl.DataFrame, dates: Sequence[Date], check: bool = False) -> pl.DataFrame:
         if self._solution:
-            return rows.with_columns(self._solution.labels_for(rows, check=check))
+            return with_series(rows, self._solution.labels_for(rows, check=check))
         if not self._from_lags:
             return rows
         task, found = self.task, []
@@ -124,7 +124,7 @@ class KaggleSource(Source):
                 # Lags that miss rows may be a digest of the day, such as its last step, under other times.
                 whole = pl.col("__found").is_not_null().all().over(DAY)
                 found += labels.select(pl.when(whole).then(pl.col(list(names)))).rename(names).get_columns()
-        return rows.with_columns(found)
+        return with_series(rows, found)
 
     def _check_days(self) -> None:
         task, unlabelled = self.task, []

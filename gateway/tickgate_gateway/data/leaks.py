@@ -31,7 +31,7 @@ def leaking_day(task: Task, rows: pl.DataFrame, lags: pl.DataFrame) -> int | Non
     names = [name for name in task.targets if task.lag_names[name] in lags.columns]
     if not names:
         return None
-    rows = rows.filter(pl.int_range(pl.len()).over(DAY) < _SAMPLE_ROWS)
+    rows, lags = _mornings(rows, _SAMPLE_ROWS), _mornings(lags, 2 * _SAMPLE_ROWS)
     lagged = matched(task, rows, lags, [task.lag_names[name] for name in names])
     label, lag = (frame.cast(pl.Float64).to_numpy().ravel() for frame in (rows[names], lagged))
     both = np.isfinite(label + lag)
@@ -51,6 +51,11 @@ def leaking_day(task: Task, rows: pl.DataFrame, lags: pl.DataFrame) -> int | Non
         if chance**count < _COINCIDENCE:
             return int(day[start])
     return None
+
+
+def _mornings(rows: pl.DataFrame, count: int) -> pl.DataFrame:
+    days = rows[DAY].to_numpy()
+    return rows.filter(pl.Series(np.r_[np.ones(count, bool), days[count:] != days[:-count]][: len(days)]))
 
 
 def _rounding(values: Floats) -> Floats:

@@ -18,8 +18,6 @@ from tickgate_gateway.data.checks import DAY
 from tickgate_gateway.data.columns import day_of, lookalikes, polars_types
 from tickgate_gateway.data.table import Table
 
-__all__ = ["Day", "Source", "in_order"]
-
 _BLOCK_CELLS = 2_000_000
 _CHECK_CELLS = 4_000_000
 
@@ -111,7 +109,7 @@ class Source(ABC):
     def _numbered(self, rows: pl.DataFrame, days: Sequence[int]) -> pl.DataFrame:
         """The rows in order of day, with `DAY`. `days` has a number for each of their dates."""
         name = self.task.date
-        dates = rows.select(day_of(name, rows.schema[name])).to_series()
+        dates = rows[[name]].select(day_of(name, rows.schema[name])).to_series()
         if not dates.is_sorted():  # they lay in several files
             order = dates.to_physical().to_numpy().argsort(kind="stable")
             rows, dates = rows[order], dates.gather(order)
@@ -126,14 +124,14 @@ class Source(ABC):
         """With the date that the predictor is told for `DAY`. A timestamp keeps its time of day."""
         name, dtype = self.task.date, self.table.types[self.task.date]
         if self.task.renumber:
-            dates = (pl.col(DAY) - self._first).cast(dtype)
+            dates = (rows[DAY] - self._first).cast(dtype)
         elif not isinstance(dtype, pl.Datetime):
-            dates = pl.lit(self._date_values.gather(rows[DAY])).cast(dtype)
+            dates = self._date_values.gather(rows[DAY]).cast(dtype)
         else:
-            dates = pl.lit(self._date_values.gather(rows[DAY])).dt.combine(pl.col(name).dt.time())
+            dates = self._date_values.gather(rows[DAY]).dt.combine(rows[name].dt.time())
             zoned = dates.dt.replace_time_zone(dtype.time_zone, ambiguous="earliest", non_existent="null")
             dates = zoned.cast(dtype)
-        return rows.with_columns(dates.alias(name))
+        return with_series(rows, [dates.alias(name)])
 
     @cached_property
     def _date_values(self) -> pl.Series:
@@ -157,10 +155,10 @@ class Source(ABC):
 
     def _with_scored(self, rows: pl.DataFrame) -> pl.DataFrame:
         task = self.task
-        scored = pl.col(DAY) >= self._first + self.span.warmup
+        scored = (rows[DAY] >= self._first + self.span.warmup).alias(task.scored)
         if task.scored in rows.columns:
-            scored &= pl.col(task.scored)
-        return rows.with_columns(scored.alias(task.scored))
+            scored &= rows[task.scored]
+        return with_series(rows, [scored])
 
     def _checked_stretches(self, more: Sequence[str] = ()) -> Iterator[tuple[Sequence[Date], pl.DataFrame]]:
         """The narrow columns of every day, several days at a time, with the checks on keys and weights."""
@@ -179,3 +177,8 @@ class Source(ABC):
 
 def in_order(rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     return rows if checks.rises(rows, by, strictly=False) else rows.sort(by, maintain_order=True)
+
+
+def with_series(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """As `with_columns`, less its query engine, which splits a wide frame up and copies it together again."""
+    return pl.DataFrame(list(({column.name: column for column in (*rows, *columns)}).values()))
