@@ -72,3 +72,11 @@ def test_a_task_file_gives_the_run_that_it_gave():
     run = tickgate.run("constant:50", "prices.csv", task="task.toml")
     assert run.score == pytest.approx(tickgate.Run("own-task").score, rel=1e-12)
     assert tickgate.compare("own-task", run).ranking[1].verdict == "identical"
+
+
+def test_a_run_never_reads_the_files_of_one_that_took_its_place():
+    run = tickgate.Run("backtest/noise-efe2a5/2-4")
+    shutil.rmtree(run.folder)
+    shutil.copytree("backtest/zero-f9194e/2-4", run.folder, copy_function=shutil.copy)
+    with pytest.raises(tickgate.DataError, match="replaced"):
+        tickgate.report(run)

@@ -14,7 +14,7 @@ Verdict = Literal["best", "worse", "luck", "noise", "identical", "too_few_days"]
 _VERDICTS: dict[Verdict, str] = {
     "best": "best",
     "worse": "worse than the best",
-    "luck": "may be luck, among so many",
+    "luck": "the gap may be luck, among so many runs",
     "noise": "the difference is within noise",
     "identical": "the same predictions as the best",
     "too_few_days": "too few days to tell",

@@ -71,7 +71,7 @@ def along(axes: Any, keys: pl.Series) -> Array:
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
     elif not keys.dtype.is_numeric() or _are_compact_dates(keys):
-        places = np.unique(np.linspace(0, len(keys) - 1, 4).round().astype(int))
+        places = np.arange(0, len(keys), -(-len(keys) // 4))
         axes.set_xticks(places, [printable(str(key))[:12] for key in keys.gather(places)])
         return np.arange(len(keys))
     else:

@@ -25,8 +25,22 @@ _FOLD = re.compile(r"(-?\d+|\d{4}-\d\d-\d\d)-(-?\d+|\d{4}-\d\d-\d\d)")
 class RunFolder:
     def __init__(self, path: Path, record: Record) -> None:
         self.path, self.record = path.absolute(), record
+        self._opened = self._written()
+
+    def require_unchanged(self) -> None:
+        """Files are read when first asked for, and by then a later run may have taken their place."""
+        if self._opened and self._written() != self._opened:
+            raise DataError(
+                f"{self.path} was moved or replaced after this run was opened. Open it again; "
+                "a backtest's result finds its own runs, as `result[NAME]`."
+            )
+
+    def _written(self) -> int | None:
+        path = self.path / run_folder.table_name("submission", whole=not self.record.error)
+        return path.stat().st_mtime_ns if path.exists() else None
 
     def table(self, name: str) -> pl.DataFrame:
+        self.require_unchanged()
         path = self.path / run_folder.table_name(name, whole=not self.record.error)
         if self.record.error and not path.exists():
             raise DataError(f"{self.path} holds no predictions: the run failed before any were saved.")
@@ -57,6 +71,10 @@ class Folds(RunFolder):
                 self.record.score = self._score()
             except UndefinedMetricError as error:
                 self.record.no_score = error.message
+
+    def require_unchanged(self) -> None:
+        for part in self.parts:
+            part.require_unchanged()
 
     def table(self, name: str) -> pl.DataFrame:
         if not self._kept:

@@ -46,8 +46,10 @@ class Run:
     @property
     def folds(self) -> list["Run"]:
         """The folds in order, if this run is made of a backtest's."""
-        parts = self._files.parts if isinstance(self._files, Folds) else []
-        return [Run(part.path, part.record) for part in parts]
+        if not isinstance(self._files, Folds):
+            return []
+        self._files.require_unchanged()
+        return [Run(part.path, part.record) for part in self._files.parts]
 
     @cached_property
     def metric(self) -> Metric:
@@ -159,7 +161,8 @@ class Run:
 
     def facts(self) -> list[tuple[str, str]]:
         """What was run and what it took, as named lines."""
-        return summary.facts(self.record, self.budget, [fold.folder.name for fold in self.folds])
+        folds = self._files.parts if isinstance(self._files, Folds) else []
+        return summary.facts(self.record, self.budget, [fold.path.name for fold in folds])
 
     def to_dict(self) -> dict[str, Any]:
         more: dict[str, Any] = {"folder": str(self.folder), "budget": self.budget.to_dict()}
@@ -183,6 +186,7 @@ class Run:
 
     @cached_property
     def _kept(self) -> Kept:
+        self._files.require_unchanged()
         return Kept.read(self._files.path)
 
     @cached_property
