@@ -40,7 +40,13 @@ class Correction:
 
 
 def fit_scale(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.0) -> Correction:
-    """The factor that minimises squared error, and so maximises weighted R²."""
+    """The factor that minimises squared error, and so maximises weighted R².
+
+    Args:
+        labels: The true values.
+        predictions: One for each label.
+        weights: Each row's weight in the metric.
+    """
     y, p, w = _columns(labels, predictions, weights)
     require((w * p).any(), "no scale can be fitted: every prediction is 0.")
     factor = float((w * y * p).sum() / (w * p * p).sum())
@@ -48,7 +54,13 @@ def fit_scale(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.
 
 
 def fit_blend(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.0) -> Correction:
-    """The factors, none negative, that minimise squared error. `predictions` has a column for each model."""
+    """The factors, none negative, that minimise squared error.
+
+    Args:
+        labels: The true values.
+        predictions: A column for each model.
+        weights: Each row's weight in the metric.
+    """
     from scipy.optimize import nnls
 
     p = np.asarray(predictions, dtype=float)
@@ -106,7 +118,13 @@ def search_shrink(merit: Callable[[Array], float], predictions: Array, towards: 
 
 
 def fit_platt(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.0) -> Correction:
-    """A logistic curve: over the predictions' log-odds if they are probabilities, else over themselves."""
+    """A logistic curve: over the predictions' log-odds if they are probabilities, else over themselves.
+
+    Args:
+        labels: The true values.
+        predictions: One for each label.
+        weights: Each row's weight in the metric.
+    """
     from scipy.special import expit, logit
     from sklearn.linear_model import LogisticRegression
 
@@ -124,7 +142,13 @@ def fit_platt(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.
 
 
 def fit_isotonic(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.0) -> Correction:
-    """The best rising curve. It stays just inside 0 and 1, where log loss is finite."""
+    """The best rising curve. It stays just inside 0 and 1, where log loss is finite.
+
+    Args:
+        labels: The true values.
+        predictions: One for each label.
+        weights: Each row's weight in the metric.
+    """
     from sklearn.isotonic import IsotonicRegression
 
     y, p, w = _columns(labels, predictions, weights)
@@ -136,7 +160,13 @@ def fit_isotonic(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike =
 
 
 def fit_thresholds(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.0) -> Correction:
-    """Cuts that round predictions to classes, each moved in turn to where quadratic kappa is highest."""
+    """Cuts that round predictions to classes, each moved in turn to where quadratic kappa is highest.
+
+    Args:
+        labels: The true values.
+        predictions: One for each label.
+        weights: Each row's weight in the metric.
+    """
     y, p, w = _columns(labels, predictions, weights)
     classes = classes_of(y)
     require(len(classes) > 1, "thresholds need at least two classes among the labels.")

@@ -3,14 +3,16 @@ import datetime
 import re
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
 
 import tickgate
-from support import cli, linear, linear_score, r2_by_hand, write_predictor
+from support import ROOT, cli, linear, linear_score, r2_by_hand, write_predictor
 from tickgate.results.baselines import Baselines
 from tickgate.results.tables import gamma_fit
+from tickgate_core.record import Stretch
 
 
 def test_the_tables_agree_with_scores_worked_out_by_hand(train, train_path):
@@ -38,6 +40,7 @@ def test_a_report_is_one_file_that_asks_for_nothing(train_path):
     assert cli("report", "run").returncode == 0
     page = Path("run/report.html").read_text()
     assert f"{run.score:.6g}" in page
+    assert "Close-up" in page
     assert "95% interval" in page
     assert "95% interval" in run._repr_html_()
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 11
@@ -132,3 +135,16 @@ def test_the_curve_of_constants_is_right_on_many_rows():
     constant, score = curve.row(0)
     assert -0.04 < score < -0.005
     assert score == pytest.approx(r2_by_hand(y - 2, np.full(len(y), constant), w), rel=1e-3)
+
+
+def test_the_summary_shows_how_a_run_was_set_up_only_where_there_is_something_to_show():
+    plain = tickgate.Run(ROOT / "tests/fixtures/version-1/whole")
+    set_up = {"settings": {"window": 5}, "stage": "rewritten paths", "kaggle_rejects": ["it is late."]}
+    split = [Stretch(0, 0, 3), Stretch(2, 4, 7)]
+    facts = dict(tickgate.Run(plain, msgspec.structs.replace(plain.record, split=split, **set_up)).facts())
+    assert {name: facts[name] for name in facts.keys() - dict(plain.facts()).keys()} == {
+        "settings": "window=5",
+        "stage": "rewritten paths",
+        "split": "among 2 workers, from dates 0, 4",
+        "note": "Kaggle would reject it: it is late.",
+    }

@@ -50,7 +50,7 @@ def test_a_backtests_folds_open_as_one_run():
     run = tickgate.Run(noise)
     rows = pl.concat([fold.scored for fold in run.folds])
     assert run.score == pytest.approx(r2_by_hand(rows["target"], rows["prediction"], rows["weight"]))
-    assert "2-4, 5-7" in tickgate.report(noise).read_text()
+    assert "2:4, 5:7" in tickgate.report(noise).read_text()
     assert tickgate.calibrate(noise).test_dates == (5, 7)
 
 

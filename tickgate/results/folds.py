@@ -19,7 +19,7 @@ from tickgate_core.record import DayRecord, Record
 from tickgate_core.task import Task
 from tickgate_gateway.data.files import reading
 
-_FOLD = re.compile(r"(-?\d+|\d{4}-\d\d-\d\d)-(-?\d+|\d{4}-\d\d-\d\d)")
+_FOLD = re.compile(r"(\d{4}-\d\d-\d\d|-?\d+)-(\d{4}-\d\d-\d\d|-?\d+)")
 
 
 class RunFolder:
@@ -89,6 +89,10 @@ class Folds(RunFolder):
                 day = dated.select(day_and_time(dated, self.record.task)[0]).to_series()
                 tables.append(table.filter(day >= days[0].date))
         return pl.concat(tables, how="vertical_relaxed")
+
+    def spans(self) -> list[str]:
+        """Each fold's scored dates, as FIRST:LAST."""
+        return [_FOLD.sub(r"\1:\2", part.path.name) for part in self.parts]
 
     def _require_one_backtest(self) -> None:
         def set_up(record: Record) -> Any:

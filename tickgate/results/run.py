@@ -161,8 +161,8 @@ class Run:
 
     def facts(self) -> list[tuple[str, str]]:
         """What was run and what it took, as named lines."""
-        folds = self._files.parts if isinstance(self._files, Folds) else []
-        return summary.facts(self.record, self.budget, [fold.path.name for fold in folds])
+        folds = self._files.spans() if isinstance(self._files, Folds) else []
+        return summary.facts(self.record, self.budget, folds)
 
     def to_dict(self) -> dict[str, Any]:
         more: dict[str, Any] = {"folder": str(self.folder), "budget": self.budget.to_dict()}
