@@ -197,3 +197,14 @@ def test_a_change_is_seen_however_deep_it_is_held(holders):
     assert fingerprints(predictor) == before
     weights[1] += 1e-9
     assert fingerprints(predictor) != before
+
+
+def test_a_learner_that_was_served_from_here_is_not_served_again(days, monkeypatch):
+    monkeypatch.setenv("TICKGATE_ADDRESS", "unix:socket")
+    server = tickgate.InferenceServer(Learner().predict)
+    server.serve()
+    assert tickgate.run(data=days, connect="unix:socket").score == 0
+    with refused():
+        server.serve()
+    server.serve(keep_state=True)
+    assert tickgate.run(data=days, connect="unix:socket").score > 0.5

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
+import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from tickgate.hosts.fingerprints import Print, fingerprints
 from tickgate_core.errors import ErrorKind, UsageError, listed
+from tickgate_core.task import Task
 
 if TYPE_CHECKING:
     from tickgate_gateway.data.source import Source
+    from tickgate_server.service import Server
 
 Prints = set[Print]
-_WAY_OUT = " If this is meant, pass `keep_state=True`."
+WAY_OUT = " If this is meant, pass `keep_state=True`."
 
 
 @dataclass
@@ -57,7 +60,7 @@ class Carryover:
         if not self._lesson.earlier:
             _untaught.update(self._before)
         if not self._allowed and self._suspects and not any(map(self._is_repeated, self._suspects)):
-            raise _refusal(self.names, _WAY_OUT)
+            raise _refusal(self.names, WAY_OUT)
 
     def after_fit(self) -> None:
         self._fitted = self._look()
@@ -73,7 +76,7 @@ class Carryover:
         if not self._suspects or any(math.isclose(score, first, abs_tol=1e-12) for first in scores):
             self._lesson.score = score
         elif not self._allowed:
-            raise _refusal(self.names, _WAY_OUT)
+            raise _refusal(self.names, WAY_OUT)
 
     def end(self) -> None:
         self._lesson.by_fit = self._fitted - self._before
@@ -94,32 +97,49 @@ class Carryover:
         return lesson.score is not None and len(lesson.dates) == len(self._lesson.dates)
 
     def _look(self) -> Prints:
-        return fingerprints(*self._predictor, ignoring=self._is_one_days_lags)
-
-    def _is_one_days_lags(self, value: Any) -> bool:
-        """Kept just as they came, they are replaced by the next run's first."""
-        if (type(value).__module__.partition(".")[0], type(value).__name__) != ("polars", "DataFrame"):
-            return False
-        task = self._task
-        lagged = not set(value.columns).isdisjoint(task.lag_names.values())
-        return lagged and task.date in value.columns and bool(value[task.date].n_unique() <= 1)
+        return _look(self._predictor, self._task)
 
 
-def refuse_if_taught(predictor: Any) -> None:
-    """For a predictor that is about to be copied into runs of its own, which may be of any days."""
+def watch_server(predictor: Any, task: Task, server: Server) -> threading.Thread:
+    """Note what a gateway's run leaves in a predictor that is served from here. The thread ends with it."""
+    before = _look((predictor,), task)
+
+    def note() -> None:
+        server.finished.wait()
+        if server.handler:
+            _lessons.append(Lesson("a gateway's data", [None], by_replay=_look((predictor,), task) - before))
+
+    watcher = threading.Thread(target=note, name="tickgate-carryover", daemon=True)
+    watcher.start()
+    return watcher
+
+
+def refuse_if_taught(predictor: Any, way_out: str = "") -> None:
+    """For a predictor that is about to be served, or copied into runs of its own, on any days."""
     if _lessons and not isinstance(predictor, str):
         now = fingerprints(predictor)
         if names := [name for lesson in _lessons for name in _kept(lesson.by_replay, now)]:
-            raise _refusal(names)
+            raise _refusal(names, way_out)
 
 
 def _kept(left: Prints, now: Prints) -> list[str]:
     return [one.name for one in (left & now) - _untaught]
 
 
-def _refusal(names: list[str], way_out: str = "") -> UsageError:
+def _refusal(names: list[str], way_out: str) -> UsageError:
     return UsageError(
         f"The predictor still holds what an earlier run left in it ({listed(sorted(set(names)))}), so it may "
         f"know these labels already. Create it afresh, or pass its class or its file's name.{way_out}",
         ErrorKind.REFUSED,
     )
+
+
+def _look(predictor: tuple[Any, ...], task: Task) -> Prints:
+    def is_one_days_lags(value: Any) -> bool:
+        """Kept just as they came, they are replaced by the next run's first."""
+        if (type(value).__module__.partition(".")[0], type(value).__name__) != ("polars", "DataFrame"):
+            return False
+        lagged = not set(value.columns).isdisjoint(task.lag_names.values())
+        return lagged and task.date in value.columns and bool(value[task.date].n_unique() <= 1)
+
+    return fingerprints(*predictor, ignoring=is_one_days_lags)

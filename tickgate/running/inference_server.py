@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from tickgate.hosts import carryover
 from tickgate.running.api import run
 from tickgate.running.tasks import TaskArgument, find_task
 from tickgate_core.competitions import COMPETITIONS, DEFAULT, competition_of
@@ -22,7 +23,7 @@ from tickgate_server.service import Server
 if TYPE_CHECKING:
     from tickgate.results.run import Run
 
-_serving: dict[str, Server] = {}
+_serving: dict[str, tuple[Server, threading.Thread]] = {}
 
 
 class InferenceServer(HostedServer):
@@ -40,18 +41,28 @@ class InferenceServer(HostedServer):
         super().__init__(predict)
         self._task = task
 
-    def serve(self) -> None:
-        """Listen on Kaggle's port, or at `TICKGATE_ADDRESS`. As on Kaggle, this blocks only in a rerun."""
+    def serve(self, keep_state: bool = False) -> None:
+        """Listen on Kaggle's port, or at `TICKGATE_ADDRESS`. As on Kaggle, this blocks only in a rerun.
+
+        Args:
+            keep_state: Allow a predictor that has learned in an earlier run.
+        """
         if HostedServer.host:
             return super().serve()
         in_rerun = "KAGGLE_IS_COMPETITION_RERUN" in os.environ
         # A rerun's gateway calls from another container.
         address = os.environ.get("TICKGATE_ADDRESS", f"{'[::]' if in_rerun else '127.0.0.1'}:{KAGGLE_PORT}")
         if address in _serving:  # the cell is being run again
-            _serving.pop(address).stop()
+            server, watcher = _serving.pop(address)
+            server.stop()
+            server.finished.set()
+            watcher.join()
+        if not keep_state:
+            carryover.refuse_if_taught(self.predict, carryover.WAY_OUT)
         task = self._likely_task()
         predictor = fitted_on_nothing(Predictor(*find_callables(self.predict, task, {})), task)
-        _serving[address] = Server(predictor, address, task=task)
+        server = Server(predictor, address, task=task)
+        _serving[address] = server, carryover.watch_server(predictor.predict, task, server)
         if in_rerun:
             threading.Event().wait()
         return None
