@@ -137,9 +137,25 @@ def test_check_finds_each_patterns_true_figure(name, usual, minutes, by_rows, ob
 def test_a_level_predictor_needs_only_thinned_days_and_a_passed_limit_ends_the_replays(observe):
     budget, trials = observe(PATTERNS["nothing"], usual=0.1)
     assert (trials.names, budget.basis.split()[0]) == (["ordinary", "horizon-thin"], "steady")
+    _, trials = observe(lambda day, share: (0.1 * (day in (40, 77)), 0))  # the machine stalls twice
+    assert trials.names == ["ordinary", "horizon-thin"]
     budget, trials = observe(lambda day, share: (0, GB * day))
     assert trials.names == ["ordinary", "horizon-thin"]
     assert "passed on day 31 of 120" in budget.basis
+
+
+@given(
+    st.integers(1, 31), st.floats(0.001, 3), st.floats(0, 0.6), st.booleans(), st.sampled_from([1e-3, 0.05])
+)
+def test_no_period_or_rate_of_growth_gets_the_wrong_verdict(observe, period, rate, gigabytes, by_rows, usual):
+    def cost(day, share):
+        due, rows = day % period == 0, day * (share if by_rows else 1)
+        return rate * rows * due, gigabytes * GB * rows * due
+
+    slowest, memory, refits = truth(cost)
+    worst = max(slowest / 60, memory / (30 * GB), (refits + 120 * STEPS * usual) / LIMITS.total_timeout)
+    if not 0.95 < worst < 1.05:
+        assert observe(cost, usual)[0].fits in ((True,) if worst < 1 else (False, None))
 
 
 def test_a_window_that_is_counted_in_rows_is_not_failed_on_thinned_days(observe):
@@ -148,6 +164,12 @@ def test_a_window_that_is_counted_in_rows_is_not_failed_on_thinned_days(observe)
 
     assert observe(cost)[0].peak_memory_bytes.projected == pytest.approx(10.1 * GB, rel=0.01)
     assert observe(cost, usual=0.05)[0].fits is None
+
+
+def test_a_large_fixed_cost_does_not_hide_the_part_that_grows_with_the_rows(observe):
+    budget, _ = observe(lambda day, share: ((30 + 0.5 * day * share) * (day % 30 == 29), 0), usual=0.05)
+    assert budget.fits is None
+    assert budget.slowest_seconds.projected == pytest.approx(89.5, rel=0.2)
 
 
 def test_a_slow_predictor_that_refits_only_on_whole_days_is_unclear(observe):
@@ -181,7 +203,10 @@ def test_a_plain_run_of_any_length_is_right_or_says_that_it_is_unclear(name, cou
 
 
 def test_a_plain_run_prints_one_line_unless_a_limit_is_near():
-    assert len(project(readings("nothing", 10), 0, LIMITS).lines()) == 1
+    assert project(readings("nothing", 10), 0, LIMITS).lines() == [
+        "unclear from 10 days of 120; if they are a guide, no limit is near"
+    ]
+    assert len(project(readings("nothing", 120), 0, LIMITS).lines()) == 1
     unclear, memory = project(readings("growth beneath an early peak", 10), 0, LIMITS).lines()
     assert unclear.startswith("unclear")
     assert memory.startswith("  peak memory 35 GB, OVER the limit of 30 GB; growing by 293 MB a day")

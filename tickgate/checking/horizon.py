@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,14 +74,15 @@ class Horizon:
         denser = self._replay("horizon-denser", kept)
         if denser.stop == "limit":
             return self._past_limit(denser)
-        days, foretold = (seen, False) if denser.stop else thinning.scale_up(seen, thin.days, denser.days)
+        scaled = partial(thinning.scale_up, seen, thin.days, denser.days)
+        worst, foretold = (seen, False) if denser.stop else scaled(at_worst=True)
         if not foretold:
             why = f"it acts otherwise on thinned days than on {len(seen)} full ones ({_GO_ON})"
             return self._unclear(project(seen, full.record.startup_seconds, self._limits), why)
-        budget = self._of(days, f"estimated from {self._sizes(seen, denser)}")
+        budget = self._of(worst, f"estimated from {self._sizes(seen, denser)}")
         # A window that is counted in rows never fills on thinned days, so only full ones are proof.
         why = f"{self._sizes(seen, denser)} point past a limit ({_GO_ON})"
-        return self._unclear(budget, why) if budget.over else budget
+        return self._unclear(budget, why) if budget.over else self._of(scaled()[0], budget.basis)
 
     def _replay(self, name: str, steps: list[int] | None = None) -> _Replayed:
         """All of the horizon's days, with only `steps` of each if those are given."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,8 @@ class Budget:
         """If `brief`, one line, and one more for each limit that is near."""
         parts = list(self._parts())
         shown = [(name, part, unit) for name, part, unit in parts if part.near or not brief]
+        if parts and not shown and not self.clear:
+            return [f"{self.basis}, no limit is near"]
         if parts and not shown:
             return [f"{self.basis}: " + ", ".join(f"{n} {unit(part.projected)}" for n, part, unit in parts)]
         lines = [f"{self.basis}:" if parts else self.basis]
@@ -129,7 +131,7 @@ def project(days: pl.DataFrame, startup_seconds: float, limits: Limits) -> Budge
         seen = counted(days.height, "day")
         basis = f"projected from {seen} to {horizon}"
         basis = basis if clear else f"unclear from {seen} of {horizon}; if they are a guide"
-    return replace(Budget(basis, total, *(peak for peak, _ in peaks)), clear=clear)  # type: ignore[arg-type]
+    return Budget(basis, total, peaks[0][0], peaks[1][0] if len(peaks) > 1 else None, clear)
 
 
 def memory_limit(limits: Limits) -> float | None:
@@ -173,6 +175,8 @@ def _peak(
         period = x[top] - like_it[-1] if len(like_it) else 1  # a monthly refit may not fall on the last day
         last = x[top] + (horizon - 1 - x[top]) // period * period
         projected = max(highest, y[top] + growth * (last - x[top])) if x[-1] < horizon - 1 else highest
+    if growth and x[-1] >= horizon - 1 and not throughout:  # seen to the end, it was one odd day
+        growth = 0.0
     lasting = throughout and 2 * len(x) // 3 >= MONTH  # a window would have been full before the last third
     over = (projected if lasting else highest) > (limit or math.inf)
     return Projection(float(projected), limit, growth), bool(over)
