@@ -15,7 +15,7 @@ from tickgate_core.errors import UsageError
 from tickgate_core.journal import Journal
 from tickgate_core.task import Task
 from tickgate_core.workspace import Workspace
-from tickgate_protos import frames, kaggle_pb2, wire
+from tickgate_protos import kaggle_pb2, wire
 from tickgate_protos.environment import grpc_settings
 from tickgate_protos.predictor_pb2 import Batches, Location, Reply, Request, Response, Start
 from tickgate_server import notices
@@ -180,9 +180,7 @@ class Server:
             return context.abort(grpc.StatusCode.UNKNOWN, str(error))
 
     def _predict_for_kaggle(self, batch: Batches) -> Reply:
-        if not self.handler:
-            from tickgate_core.competitions import DEFAULT, by_columns
-
-            task = self._task or (by_columns(frames.decode(batch.test).columns) or DEFAULT).task
-            self.handler = Handler(self._predictor, task)
+        if not self._task:
+            raise method.CallError("this server was started for tickgate's own gateway")
+        self.handler = self.handler or Handler(self._predictor, self._task)
         return next(self.handler.predict(batch))
