@@ -1,5 +1,6 @@
 """Debuggers and the profiler, in the predictor's process."""
 
+import gc
 import sys
 import threading
 import time
@@ -58,11 +59,20 @@ def _count_pauses(workspace: Workspace, over: threading.Event) -> None:
 
 def _at_a_prompt() -> bool:
     """Looking at the stacks finds a debugger however it was entered."""
-    return any(module in sys.modules for module, _ in _PROMPTS) and any(
-        (frame.f_globals.get("__name__"), frame.f_code.co_name) in _PROMPTS
-        for top in sys._current_frames().values()
-        for frame, _ in traceback.walk_stack(top)
-    )
+    if not any(module in sys.modules for module, _ in _PROMPTS):
+        return False
+    # On Python 3.11, a collection during this walk lets another thread free the frame that is being read.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return any(
+            (frame.f_globals.get("__name__"), frame.f_code.co_name) in _PROMPTS
+            for top in sys._current_frames().values()
+            for frame, _ in traceback.walk_stack(top)
+        )
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _with_post_mortem(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from itertools import dropwhile
 from types import FrameType
 from typing import Any
 
@@ -16,12 +17,12 @@ from pyinstrument.stack_sampler import get_stack_sampler
 from tickgate_core.errors import printable
 from tickgate_core.observations import Phase, Place, sample_line, samples_path
 from tickgate_core.workspace import Workspace
+from tickgate_server import baselines
 from tickgate_server.handler import Predictor
 from tickgate_server.kaggle.paths import is_users_file
 
 _INTERVAL_SECONDS = 0.001
 _TRACED_LAPS = 10  # past these, marking the end of each line would cost a tight loop more than it does
-_OURS = os.path.dirname(__file__) + os.sep
 
 
 class LineSampler:
@@ -96,9 +97,10 @@ class LineSampler:
                 lines += [
                     (file, int(item[1:])) for item in attributes if item[0] == ATTRIBUTE_MARKER_LINE_NUMBER
                 ]
-        if lines:
-            innermost = next((place for place in reversed(lines) if _is_theirs(place[0])), lines[0])
-            self._add(*innermost, seconds)
+        lines = list(dropwhile(lambda place: _package(place[0]) == "tickgate_server", lines or []))
+        # The innermost of the user's own lines. An installed predictor has none, and gets its outermost.
+        if lines and not _package(lines[0][0]):
+            self._add(*next((place for place in reversed(lines) if _is_theirs(place[0])), lines[0]), seconds)
 
     def _lap(self) -> float:
         then, self._sampled_at = self._sampled_at, time.perf_counter()
@@ -119,4 +121,16 @@ class LineSampler:
 
 @cache
 def _is_theirs(file: str) -> bool:
-    return is_users_file(file) and not file.startswith((_OURS, "<frozen ", "<string>", "<built-in>"))
+    return is_users_file(file) and not (
+        _package(file) or file.startswith(("<frozen ", "<string>", "<built-in>"))
+    )
+
+
+@cache
+def _package(file: str) -> str | None:
+    """Which of our packages the file is in. The built-in predictors count as a user's."""
+    if not file.startswith(baselines.__path__[0]):
+        for name in ("tickgate", "tickgate_server", "tickgate_core", "tickgate_protos"):
+            if name in sys.modules and file.startswith(sys.modules[name].__path__[0] + os.sep):
+                return name
+    return None
