@@ -20,7 +20,6 @@ from support import (
     ROOT,
     TICKGATE,
     background,
-    cli,
     cli_json,
     is_gone,
     linear,
@@ -272,8 +271,8 @@ def test_a_setting_that_the_predictor_does_not_take_is_refused(train_path):
 
 
 def test_too_few_days_are_refused(train_path):
-    done = cli("backtest", "zero", "--data", train_path, "--folds", 4, "--fold-days", 2)
-    assert (done.returncode, "has 6 days" in done.stderr) == (2, True)
+    with pytest.raises(tickgate.DataError, match="has 6 days"):
+        tickgate.backtest("zero", train_path, folds=4, fold_days=2)
 
 
 @contextlib.contextmanager

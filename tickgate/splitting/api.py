@@ -12,10 +12,18 @@ from tickgate.hosts.cleanup import private_folder
 from tickgate.results.run import Run
 from tickgate.running.launch import execute
 from tickgate.running.recording import start_record
+from tickgate.running.signals import on_interrupt
 from tickgate.running.sources import open_data
 from tickgate.running.spec import RunSpec
 from tickgate.splitting.stretches import Replayed, plan_stretches
-from tickgate_core.errors import ErrorKind, InterruptError, UsageError, printable, require_at_least
+from tickgate_core.errors import (
+    ErrorKind,
+    InterruptError,
+    OutputError,
+    UsageError,
+    printable,
+    require_at_least,
+)
 from tickgate_core.record import WORKING, Stretch
 from tickgate_gateway.output import writing
 from tickgate_gateway.recorder import Recorder
@@ -83,28 +91,12 @@ def _in_stretches(
         outcomes[index] = outcome
         return not any(outcomes[n] for n in takewhile(outcomes.__contains__, count()))
 
+    recorder.record.split = stretches
     interrupted = run_all(specs, len(specs), scheduler, goes_on)
     stopped = InterruptError("the run was interrupted.")
-    error: Outcome = None
-    joined: list[Replayed] = []
-    for index, stretch in enumerate(stretches):
-        replayed, error = Replayed(places[index]), outcomes.get(index, stopped)
-        why = replayed.disagreement(joined[-1]) if joined else None
-        if error and error.kind == ErrorKind.SHARED_FILES:
-            why = "without mounts the stretches share the files that the predictor writes"
-        if why and not interrupted:
-            raise _UnsplittableError(why)
-        if why:
-            error = stopped
-            break
-        _add(recorder, replayed, stretch)
-        joined.append(replayed)
-        if error:
-            break
-    if error:
-        error.message = error.message.replace(str(replayed.folder.absolute()), str(folder))
-    _tidy(folder, joined)
-    error = recorder.finish(error)
+    ends = [(Replayed(place), outcomes.get(index, stopped)) for index, place in enumerate(places)]
+    with on_interrupt(lambda: None):  # all that is left is to save the work
+        error = _join(ends, folder, recorder, stopped if interrupted else None)
     run = Run(folder, recorder.record)
     if error:
         error.run = run
@@ -112,27 +104,46 @@ def _in_stretches(
     return run
 
 
+def _join(
+    ends: list[tuple[Replayed, Outcome]], folder: Path, recorder: Recorder, interrupt: Outcome
+) -> Outcome:
+    """Record the stretches up to the first failure, and return that."""
+    joined: list[Replayed] = []
+    for stretch, (replayed, error) in zip(recorder.record.split, ends, strict=True):
+        why = replayed.disagreement(joined[-1]) if joined else None
+        if error and error.kind == ErrorKind.SHARED_FILES:
+            why = "without mounts the stretches share the files that the predictor writes"
+        if why and not interrupt:
+            raise _UnsplittableError(why)
+        if why:
+            error = interrupt
+            break
+        _add(recorder, replayed, stretch)
+        joined.append(replayed)
+        if error:
+            break
+    if error:
+        error.message = error.message.replace(str(replayed.folder.absolute()), str(folder))
+    with writing(folder):
+        if (written := joined[-1].folder / WORKING).exists():
+            written.rename(folder / WORKING)
+    error = recorder.finish(error)
+    for replayed in [] if isinstance(error, OutputError) else joined:
+        _clear(replayed.folder, keep=(LOG, WORKING))
+    return error
+
+
 def _add(recorder: Recorder, replayed: Replayed, stretch: Stretch) -> None:
     record, theirs = recorder.record, replayed.record
     if not theirs:
         return
-    if not record.split:
+    if stretch == record.split[0]:
         record.stage, record.startup_seconds = theirs.stage, theirs.startup_seconds
-    record.split.append(stretch)
     record.notes = list(dict.fromkeys([*record.notes, *theirs.notes]))
     record.kaggle_rejects = list(dict.fromkeys([*record.kaggle_rejects, *theirs.kaggle_rejects]))
     days, tables = replayed.since(stretch.first)
     if days:
         recorder.add(days, tables)
-
-
-def _tidy(folder: Path, joined: list[Replayed]) -> None:
-    """A joined stretch keeps what its predictor printed and wrote. The last one's files are the run's."""
-    with writing(folder):
-        if joined and (written := joined[-1].folder / WORKING).exists():
-            written.rename(folder / WORKING)
-        for replayed in joined:
-            _clear(replayed.folder, keep=(LOG, WORKING))
 
 
 def _clear(folder: Path, keep: tuple[str, ...] = ()) -> None:
