@@ -21,7 +21,7 @@ import msgspec
 from tickgate_core.stage import WORKING
 from tickgate_core.workspace import Workspace
 
-GIVEN = Path("/run/given")  # the host's word: the three below
+GIVEN = Path("/run/given")  # from the host, and read-only. It holds:
 LAUNCH, HISTORY, FIRST_FILES = "launch", "history.parquet", "working"
 WORKSPACE = Workspace(Path("/run/tickgate"))
 COMMAND = ["python3", "-m", "tickgate.hosts.container.inside"]

@@ -94,7 +94,7 @@ class Link:
             timer.start()
             try:
                 assert packer.stdout
-                return unpack(packer.stdout, target, self._memory_bytes)
+                return unpack(packer.stdout, target, self._memory_bytes) and packer.wait() == 0
             finally:
                 timer.cancel()
                 packer.kill()
