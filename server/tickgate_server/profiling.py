@@ -128,7 +128,7 @@ def _is_theirs(file: str) -> bool:
 
 @cache
 def _package(file: str) -> str | None:
-    """Which of our packages the file is in. The built-in predictors count as a user's."""
+    """Which of our packages the file is in. A built-in predictor counts as an installed one."""
     if not file.startswith(baselines.__path__[0]):
         for name in ("tickgate", "tickgate_server", "tickgate_core", "tickgate_protos"):
             if name in sys.modules and file.startswith(sys.modules[name].__path__[0] + os.sep):

@@ -200,7 +200,8 @@ def test_a_stopped_backtest_keeps_its_work_and_resumes_only_unchanged(train, tra
     write("models/one-more.txt", "2")
     refused("one-more.txt")
     os.remove("models/one-more.txt")
-    write("scratch.py", "")
+    for harmless in ("scratch.py", ".idea/workspace.xml", "other/backtest-plan.json", "models/notes.md"):
+        write(harmless, "")
 
     resumed = tickgate.backtest(model, "train.parquet", resume=True, **FOLDS)
     assert [(run.reused, run.replaced) for run in resumed.runs] == [(True, False), (False, True)]

@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
-from tickgate.backtesting.versions import Versions, Watched
+from tickgate.backtesting.versions import PLAN, Versions, Watched
 from tickgate_core.errors import DataError, UsageError, listed
 from tickgate_core.paths import require_absent
 from tickgate_gateway.output import write_json, writing
 
-RECORD, PAGE, PLAN, EARLIER = "backtest.json", "backtest.html", "plan.json", "earlier"
+RECORD, PAGE, EARLIER = "backtest.json", "backtest.html", "earlier"
 OWN_NAMES = (PAGE, RECORD, PLAN, EARLIER)
 _VERSION_1_MARK = "*/*/inputs.json"
 

@@ -13,6 +13,7 @@ from tickgate_gateway.data.layout import find_layout
 from tickgate_server.loading.spec import Spec
 
 Versions = dict[str, str]  # by path
+PLAN = "backtest-plan.json"
 _CODE = (".py", ".ipynb")
 _FOR_READING = (".ipynb", ".md", ".html", ".log", ".out", ".pdf", ".png", ".svg", "~")
 
@@ -54,12 +55,19 @@ class Watched:
         return [path for path in paths if path in lasting or Path(path).parent not in self._homes]
 
     def _stamps(self) -> dict[str, tuple[int, int]]:
-        found = {
-            path: stamp
-            for path, stamp in stamps([*self._homes, *self._inputs], self._skip).items()
-            if not (path.lower().endswith(_FOR_READING) or os.path.basename(path).startswith("."))
-            and Path(path) not in self._skip
-        }
+        found = {}
+        for root in (*self._homes, *self._inputs):
+            below = stamps([root], self._skip)
+            backtests = {os.path.dirname(path) for path in below if os.path.basename(path) == PLAN} - {
+                str(root)
+            }
+            skipped = tuple(folder + os.sep for folder in backtests)
+            for path, stamp in below.items():
+                is_hidden = f"{os.sep}." in path[len(str(root)) :]
+                if not (is_hidden or path.startswith(skipped) or path.lower().endswith(_FOR_READING)):
+                    found[path] = stamp
+        for path in self._skip:
+            found.pop(str(path), None)
         for file in (*self._files, *self._data_files()):
             status = file.stat() if file.exists() else None
             found[os.path.abspath(file)] = (status.st_size, status.st_mtime_ns) if status else (-1, -1)
