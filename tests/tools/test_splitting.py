@@ -1,9 +1,11 @@
+import datetime
 import json
 import signal
 import subprocess
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import psutil
 import pytest
@@ -68,6 +70,21 @@ def test_a_split_run_is_the_run_in_one_piece(long_path):
         whole.record.scored_rows,
     )
     assert split.score == pytest.approx(whole.score, abs=1e-12)
+
+
+def test_late_labels_and_real_dates_cross_a_seam_unchanged():
+    days = pl.date_range(datetime.date(2024, 1, 1), datetime.date(2024, 2, 9), "2d", eager=True)
+    noise = np.random.default_rng(0).normal(size=(2, len(days)))
+    bars = pl.DataFrame({"day": days, "x": noise[0], "y": noise[1]})
+    task = tickgate.Task(date="day", time=None, target="y", features=("x",), delay=3)
+
+    def predict(test, lags):
+        return test.select("row_id", y=pl.lit(lags["y_lag_3"].sum()))
+
+    run = tickgate.run(predict, bars, task=task, days="2024-01-07:", workers=2, remembers_days=0)
+    assert len(tickgate.Run(run.folder).record.split) == 2
+    assert run.scored["date"].to_list() == days[3:].to_list()
+    assert run.scored["prediction"].to_list() == pytest.approx(noise[1][:-3])
 
 
 def test_a_longer_memory_is_found_at_the_seam(long_path):

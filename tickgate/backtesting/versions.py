@@ -66,8 +66,8 @@ class Watched:
                 is_hidden = f"{os.sep}." in path[len(str(root)) :]
                 if not (is_hidden or path.startswith(skipped) or path.lower().endswith(_FOR_READING)):
                     found[path] = stamp
-        for path in self._skip:
-            found.pop(str(path), None)
+        for ours in self._skip:
+            found.pop(str(ours), None)
         for file in (*self._files, *self._data_files()):
             status = file.stat() if file.exists() else None
             found[os.path.abspath(file)] = (status.st_size, status.st_mtime_ns) if status else (-1, -1)
