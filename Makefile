@@ -53,6 +53,7 @@ rerun: $(VENV)/.installed
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/replay.py all $(if $(KAGGLE),--kaggle $(KAGGLE))
+	$(BIN)/python benchmarks/competitions.py $(if $(HULL),--hull $(HULL)) $(if $(MITSUI),--mitsui $(MITSUI))
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/scale.py
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
-from measuring import HERE, TICKGATE, measure, print_header, print_machine, print_row
+from measuring import TICKGATE, measure, print_header, print_machine, print_row
 
 import tickgate
 
@@ -19,6 +19,11 @@ COMMANDS = [
     ("`synth`, 120 days", "synth {new} --days 120", "synth('{new}', 120)"),
     ("`export`, 120 days", "export {new} --data big", "export('{new}', 'big')"),
     ("`run`, 120 days of train", "run --data big", "run('zero', 'big')"),
+    (
+        "`run --profile`, 10 days",
+        "run --data big --days :9 --profile",
+        "run('zero', 'big', days=':9', profile=True)",
+    ),
     ("`check zero`", "check zero", "check('zero')"),
     ("`score`, 4.5 million rows", "score {submission} {solution}", "score('{submission}', '{solution}')"),
     ("the same, shuffled CSV", "score shuffled.csv {solution}", "score('shuffled.csv', '{solution}')"),
@@ -28,8 +33,10 @@ COMMANDS = [
         "score('{submission}', '{solution}', metric='mae')",
     ),
     ("`compare`, 4.5 million rows", "compare a b", "compare('a', 'b')"),
+    ("`diff`, 4.5 million rows", "diff a b", "diff('a', 'b')"),
     ("`report`, 4.5 million rows", "report a", "report('a')"),
     ("`calibrate`, 4.5 million rows", "calibrate a", "calibrate('a')"),
+    ("a blend of two such runs", "calibrate a b", "calibrate('a', 'b')"),
 ]
 BUSY = """
 import time, polars as pl
@@ -103,8 +110,8 @@ def containers(work):
     for _ in range(3):
         local, rerun = next(FOLDERS), next(FOLDERS)
         measure([*TICKGATE, "run", "--data", "big", "--days", ":9", "--lockstep", "--out", local], work)
-        settings = {"DATA": "big", "ARGS": "--days :9", "OUT": rerun}
-        measure([sys.executable, HERE.parent / "docker/rerun.py"], work, os.environ | settings)
+        image = ["--base-image", os.environ["BASE_IMAGE"]] if "BASE_IMAGE" in os.environ else []
+        measure([*TICKGATE, "rerun", "--data", "big", "--days", ":9", "--out", rerun, *image], work)
         times.append((per_batch(local), per_batch(rerun)))
     local, rerun = map(statistics.median, zip(*times, strict=True))
     print(f"Containers: {rerun:.0f} µs a batch; local lock-step: {local:.0f} ({rerun / local:.2f}x).")

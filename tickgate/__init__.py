@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tickgate.analysis.calibrating import Calibration, calibrate
     from tickgate.analysis.comparing import compare
     from tickgate.analysis.diffing import Diff, diff
+    from tickgate.analysis.patterns import Pattern
     from tickgate.analysis.reporting import report
     from tickgate.analysis.scoring import Score, score
     from tickgate.backtesting.api import backtest
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from tickgate.results.baselines import Lead
     from tickgate.results.budget import Budget, Projection
     from tickgate.results.comparison import Comparison, Ranked
-    from tickgate.results.profile import Profile
+    from tickgate.results.profile import HotLine, Profile
     from tickgate.results.run import Run
     from tickgate.running.api import run
     from tickgate.running.inference_server import InferenceServer
@@ -56,12 +57,14 @@ _HOMES = {
     "Diff": "tickgate.analysis.diffing",
     "FoldRun": "tickgate.backtesting.results",
     "HULL": "tickgate_core.competitions",
+    "HotLine": "tickgate.results.profile",
     "InferenceServer": "tickgate.running.inference_server",
     "JANE_STREET": "tickgate_core.competitions",
     "Lead": "tickgate.results.baselines",
     "MITSUI": "tickgate_core.competitions",
     "Metric": "tickgate_core.metrics.metric",
     "Outcome": "tickgate.checking.results",
+    "Pattern": "tickgate.analysis.patterns",
     "Profile": "tickgate.results.profile",
     "Projection": "tickgate.results.budget",
     "Ranked": "tickgate.results.comparison",
@@ -95,6 +98,7 @@ __all__ = [
     "ErrorKind",
     "ErrorRecord",
     "FoldRun",
+    "HotLine",
     "InferenceServer",
     "InterruptError",
     "InvalidReplyError",
@@ -105,6 +109,7 @@ __all__ = [
     "Metric",
     "Outcome",
     "OutputError",
+    "Pattern",
     "PredictorError",
     "Profile",
     "Projection",
