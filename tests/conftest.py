@@ -1,5 +1,6 @@
 import fcntl
 import os
+import signal
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +18,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# A background job or nohup hands down "ignore", which the processes under test would obey.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

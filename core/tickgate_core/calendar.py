@@ -30,11 +30,6 @@ class Calendar:
         """
         return max(0, self.position(today) - max(delay - 1, gap))
 
-    def falling_due(self, today: Date, delay: int) -> Date | None:
-        """The day whose labels arrive with `today`."""
-        count = self.known(today, delay)
-        return self.dates[count - 1] if count else None
-
     def between(self, first: Date | None, last: Date | None) -> list[Date]:
         """Both ends count, and `None` is an open end."""
         for end in (first, last):

@@ -17,7 +17,7 @@ class Journal:
     """The file is mapped, so that a record costs no system call."""
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("a+b")
+        self._file = path.open("a+b", buffering=0)
         self._map = self._grown(_FIRST_BYTES)
         self._first = self._next = 0
         self._end = _HEADER.size
@@ -42,8 +42,8 @@ class Journal:
 
     def _grown(self, more: int) -> mmap.mmap:
         # Real bytes, since a hole would turn a full disk into SIGBUS.
-        self._file.write(bytes(more))
-        self._file.flush()
+        with open(self._file.fileno(), "ab", closefd=False) as whole:
+            whole.write(bytes(more))
         return mmap.mmap(self._file.fileno(), 0)
 
 

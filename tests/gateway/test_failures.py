@@ -156,7 +156,6 @@ def test_a_stopped_gateway_leaves_no_process_and_no_run_that_looks_whole(how, tr
             time.sleep(1000)
         """
     )
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job hands down "ignore"
     scratch = tmp_path_factory.mktemp("tmp")
     command = [*TICKGATE, "run", model, "--data", train_path, "--out", "run"]
     with background(*command, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(scratch)}) as gateway:
