@@ -167,9 +167,9 @@ def test_what_a_fold_writes_goes_to_its_own_run_folder(way, train_path):
         assert all(name in error["message"] for name in ("best.txt", "old.txt", "beside.txt", "linked.txt"))
 
 
-def test_without_mounts_a_fold_that_writes_nothing_passes(train, train_path):
+def test_without_mounts_caches_and_a_saved_notebook_fail_no_fold(train, train_path):
     write("helper.py", "")
-    spec = RunSpec.of(write_predictor(top="import helper"), train_path, mounts=False)
+    spec = RunSpec.of(write_predictor(top="import helper; open('open.ipynb', 'w')"), train_path, mounts=False)
     run = execute(replace(spec, stage=replace(spec.stage, private=True)))
     assert run.score == pytest.approx(linear_score(train))
 

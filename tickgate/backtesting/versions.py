@@ -15,7 +15,7 @@ from tickgate_server.loading.spec import Spec
 Versions = dict[str, str]  # by path
 PLAN = "backtest-plan.json"
 _CODE = (".py", ".ipynb")
-_FOR_READING = (".ipynb", ".md", ".html", ".log", ".out", ".pdf", ".png", ".svg", "~")
+_FOR_READING = (".md", ".html", ".log", ".out", ".pdf", ".png", ".svg", "~")
 
 
 class Watched:

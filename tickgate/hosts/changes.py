@@ -23,6 +23,8 @@ def stamps(folders: Iterable[Path], skip: Collection[Path] = ()) -> Stamps:
         paths = (Path(parent, name) for name in inner if name not in _CACHES)
         inner[:] = [path.name for path in paths if not (path in skip or is_bookkeeping(path))]
         for name in names:
+            if name.endswith(".ipynb"):  # Jupyter saves an open notebook by itself
+                continue
             with suppress(OSError):
                 status = os.stat(path := os.path.join(parent, name))
                 if not any(os.path.samestat(status, other) for other in printed_to):
