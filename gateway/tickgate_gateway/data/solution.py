@@ -52,9 +52,10 @@ class Solution:
                 raise DataError(f"{self.name} has duplicate values of {task.id}.")
             found = found.with_columns(__found=True)
             found = ids.to_frame().with_row_index(DAY).join(found, task.id, how="left").sort(DAY)
-            missing = pl.col(task.scored) & pl.lit(found["__found"].is_null())
             if check:
-                self._refuse(rows, missing, f"the label {task.target} is missing")
+                missing = pl.col(task.scored) & pl.col("__found").is_null()
+                fault = f"the label {task.target} is missing"
+                self._refuse(rows.with_columns(found["__found"]), missing, fault)
         if check:
             self._check_agrees(rows, found)
         types = polars_types(task.types)

@@ -128,8 +128,8 @@ class Source(ABC):
         elif not isinstance(dtype, pl.Datetime):
             dates = self._date_values.gather(rows[DAY]).cast(dtype)
         else:
-            days = pl.lit(self._date_values.gather(rows[DAY]))
-            dates = rows.select(days.dt.combine(pl.col(name).dt.time())).to_series()
+            parts = pl.DataFrame({"day": self._date_values.gather(rows[DAY]), "time": rows[name].dt.time()})
+            dates = parts.select(pl.col("day").dt.combine(pl.col("time"))).to_series()
             zoned = dates.dt.replace_time_zone(dtype.time_zone, ambiguous="earliest", non_existent="null")
             dates = zoned.cast(dtype)
         return with_series(rows, [dates.alias(name)])
