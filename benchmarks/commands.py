@@ -40,14 +40,11 @@ COMMANDS = [
 ]
 BUSY = """
 import time, polars as pl
-kept = []
 def predict(test, lags):
-    if lags is not None:
-        kept.append(b"x" * {megabytes} * 1_000_000)
-    until = time.thread_time() + {seconds} + {growth} * len(kept)
+    until = time.thread_time() + 0.005
     while time.thread_time() < until:
         pass
-    return pl.DataFrame({{"row_id": test["row_id"], "responder_6": [0.0] * len(test)}})
+    return pl.DataFrame({"row_id": test["row_id"], "responder_6": [0.0] * len(test)})
 """
 FOLDERS = (f"new-{number}" for number in itertools.count())
 
@@ -77,27 +74,12 @@ def commands(work):
 
 
 def backtest(work):
-    (work / "busy.py").write_text(BUSY.format(seconds=0.005, growth=0, megabytes=0))
+    (work / "busy.py").write_text(BUSY)
     command = [*TICKGATE, "backtest", "busy.py", "--data", "big", "--folds", 4, "--fold-days", 2]
     one, two = (measure([*command, "--workers", n, "--out", f"backtest-{n}"], work).seconds for n in (1, 2))
     print(
         f"Backtest, 5 ms a batch, 4 folds of 2 days: {one:.1f} s on one worker, {two:.1f} s on two "
         f"({one / two:.2f}x)."
-    )
-
-
-def projection(work):
-    (work / "growing.py").write_text(BUSY.format(seconds=2e-4, growth=2e-5, megabytes=20))
-    short, long = (
-        tickgate.run(
-            work / "growing.py", work / "big", days=(0, days - 1), horizon_days=100, out=work / f"grow-{days}"
-        )
-        for days in (10, 100)
-    )
-    print(
-        f"Projection from 10 days against a real 100: {short.budget.total_seconds.projected:.0f} s against "
-        f"{long.record.seconds:.0f} s, {short.budget.peak_memory_bytes.projected / 1e6:,.0f} MB against "
-        f"{long.resources['memory_bytes'].max() / 1e6:,.0f} MB."
     )
 
 
@@ -118,9 +100,9 @@ def containers(work):
 
 
 def main():
-    parts = {part.__name__: part for part in (commands, backtest, projection, containers)}
+    parts = {part.__name__: part for part in (commands, backtest, containers)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts)[:3], help=f"any of: {', '.join(parts)}")
+    parser.add_argument("parts", nargs="*", default=list(parts)[:2], help=f"any of: {', '.join(parts)}")
     chosen = parser.parse_args().parts
     print_machine()
     with tempfile.TemporaryDirectory() as folder:

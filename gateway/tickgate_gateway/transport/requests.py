@@ -31,25 +31,22 @@ def requests(block: Block, lockstep: bool, separate_frames: bool) -> Iterator[Me
     lags = [encode_batches(*pair) for pair in zip(block.lags, block.lag_rows, strict=True)]
     day = 0
     for start, stop in pairwise(cuts):
-        more = b""  # the fields beside the request's first frame
+        more: list[bytes | memoryview] = []  # the fields beside the request's first frame
         if start == block.day_batches[day]:
-            more += Batches(lags=[bytes(next(frame)) for frame in lags]).SerializeToString()
+            for frame in map(next, lags):
+                more += [_prefix(Batches.LAGS_FIELD_NUMBER, len(frame)), frame]
         if stop - start > 1 and not separate_frames:
-            more += Batches(sizes=np.diff(bounds[start : stop + 1]).tolist()).SerializeToString()
+            more.append(Batches(sizes=np.diff(bounds[start : stop + 1]).tolist()).SerializeToString())
         fields: list[bytes | memoryview] = []
         for test in islice(tests, stop - start if separate_frames else 1):
-            head = more + _prefix(Batches.TEST_FIELD_NUMBER, len(test))
-            if (size := len(head) + len(test)) > wire.MAX_BATCH_BYTES:
+            more += [_prefix(Batches.TEST_FIELD_NUMBER, len(test)), bytes(test) if separate_frames else test]
+            if (size := sum(map(len, more))) > wire.MAX_BATCH_BYTES:
                 raise DataError(
                     f"a batch of {block.task.date} {block.dates[day]} takes {size >> 20} MiB with its lags, "
                     f"past the limit of {wire.MAX_BATCH_BYTES >> 20} MiB."
                 )
-            fields += [
-                _prefix(Request.BATCHES_FIELD_NUMBER, size),
-                head,
-                bytes(test) if separate_frames else test,
-            ]
-            more = b""
+            fields += [_prefix(Request.BATCHES_FIELD_NUMBER, size), *more]
+            more = []
         day += (ends_day := stop == block.day_batches[day + 1])
         yield Message(b"".join([*fields, _ENDS_DAY * ends_day]), stop, ends_day)
 
