@@ -33,7 +33,7 @@ COMMANDS = [
         "score('{submission}', '{solution}', metric='mae')",
     ),
     ("`compare`, 4.5 million rows", "compare a b", "compare('a', 'b')"),
-    ("`diff`, 4.5 million rows", "diff a b", "diff('a', 'b')"),
+    ("`diff`, 4.5 million rows", "diff a {submission}", "diff('a', '{submission}')"),
     ("`report`, 4.5 million rows", "report a", "report('a')"),
     ("`calibrate`, 4.5 million rows", "calibrate a", "calibrate('a')"),
     ("a blend of two such runs", "calibrate a b", "calibrate('a', 'b')"),
