@@ -1,3 +1,6 @@
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from ways import WAYS, needs_namespaces
@@ -14,3 +17,10 @@ def way(request):
 def mounted(request):
     needs_namespaces()
     return WAYS[request.param]
+
+
+@pytest.fixture
+def short_tmp():
+    """A folder for TMPDIR. tickgate passes over one whose path is as long as pytest's."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)

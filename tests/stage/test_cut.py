@@ -17,10 +17,10 @@ from hypothesis import strategies as st
 
 import tickgate
 from support import KEYS, RESPONDERS
-from tickgate.hosts.copying import copy_mounts
 from tickgate.hosts.stage import build_stage
 from tickgate.running.sources import open_data
 from tickgate.running.spec import RunSpec
+from tickgate.stage.copying import copy_mounts
 from tickgate_core.stage import INPUT
 
 

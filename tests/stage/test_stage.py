@@ -68,6 +68,34 @@ def test_a_submission_has_kaggles_folders_and_harms_none_of_the_users(way, train
     assert any("no mounts" in note for note in record["notes"]) != way.mounts
 
 
+def test_no_write_reaches_a_large_input_and_a_second_run_does_not_copy_it_again(way, train_path, short_tmp):
+    Path("input/w").mkdir(parents=True)
+    large = pl.DataFrame({"x": range(4_400_000)})
+    large.write_parquet("input/w/large.parquet", compression="uncompressed")
+    assert Path("input/w/large.parquet").stat().st_size > 33 << 20
+    mine = contents("input")
+    submission(
+        """
+        import contextlib, os, polars as pl
+        path = "/kaggle/input/w/large.parquet"
+        assert pl.scan_parquet(path).select(pl.len()).collect().item() == 4_400_000
+        os.system("cp -r /kaggle/input/w .")
+        pl.DataFrame({"x": [1]}).write_parquet("w/large.parquet")
+        os.link(path, os.environ["SEEN"]) if "SEEN" in os.environ else None
+        if "OVERWRITE" in os.environ:
+            with contextlib.suppress(OSError):
+                pl.DataFrame({"x": [1]}).write_parquet(path)
+        K = 0.1
+        """
+    )
+    seen = [short_tmp / "first", short_tmp / "second"]
+    for variables in [{"OVERWRITE": "1"}, *({"SEEN": str(path)} for path in seen if not way.mounts)]:
+        environment = os.environ | {"TMPDIR": str(short_tmp)} | variables
+        way.run("submission.py", "--kaggle-input", "input", "--data", train_path, env=environment)
+        assert contents("input") == mine
+    assert way.mounts or (seen[0].samefile(seen[1]) and not seen[0].samefile("input/w/large.parquet"))
+
+
 def test_real_paths_reach_configuration_files_wheels_and_children(mounted, train, train_path):
     write("input/w/k.txt", "-0.03")
     write("input/w/settings.json", '{"weights": "/kaggle/input/w/k.txt"}')

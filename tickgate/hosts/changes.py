@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tickgate.hosts.view import is_bookkeeping
+from tickgate.stage.view import is_bookkeeping
 
 Stamps = dict[str, tuple[int, int]]
 _CACHES = ("__pycache__", ".ipynb_checkpoints")

@@ -11,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tickgate.hosts.copying import copy_mounts
-from tickgate.hosts.view import View, is_bookkeeping
+from tickgate.stage.cache import Cache
+from tickgate.stage.copying import copy_mounts
+from tickgate.stage.view import View, is_bookkeeping
 from tickgate_core import record
 from tickgate_core.competitions import competition_of
 from tickgate_core.stage import INPUT, KAGGLE, LIB, WORKING, Mount, Stage
@@ -77,7 +78,8 @@ class Staging:
         if not self.stage.kaggle_mounts:
             return self.stage
         root = Workspace(self._scratch).stand_in
-        copy_mounts([m for m in self.stage.mounts if m.mode == "read-only"], KAGGLE, root, link_large=True)
+        read_only = [mount for mount in self.stage.mounts if mount.mode == "read-only"]
+        copy_mounts(read_only, KAGGLE, root, Cache(self._scratch))
         for mount in self.stage.mounts:
             if mount.mode == "writable":
                 root.mkdir(exist_ok=True)

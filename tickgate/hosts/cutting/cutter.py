@@ -14,8 +14,8 @@ import polars as pl
 import pyarrow as pa
 
 from tickgate.hosts.cutting.matching import Matcher, Start
-from tickgate.hosts.cutting.rewriting import Edit, Mask, rewrite
 from tickgate.hosts.cutting.tables import DAY, InputTable, find_tables
+from tickgate.stage.rewriting import Edit, Mask, rewrite
 from tickgate_core.calendar import Calendar, Date
 from tickgate_core.errors import DataError, listed
 from tickgate_gateway.data import files
