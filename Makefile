@@ -1,12 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-DEPENDENCIES = pyproject.toml $(wildcard requirements/*.txt)
+DEPENDENCIES = pyproject.toml tickgate/hosts/container/replay.txt $(wildcard requirements/*.txt)
 KAGGLE_VENV = .venv-kaggle
 KAGGLE_PIP = $(KAGGLE_VENV)/bin/python -m pip
-RELEASE = d925518
+RELEASE = 297bf03
 
-.PHONY: demo test test-kaggle-versions test-release test-containers lint rerun bench protos
+.PHONY: demo test test-kaggle-versions test-release test-containers lint bench protos
 
 demo: $(VENV)/.installed
 	$(BIN)/tickgate run ridge
@@ -47,9 +47,6 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-
-rerun: $(VENV)/.installed
-	@$(BIN)/python docker/rerun.py
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/replay.py all $(if $(KAGGLE),--kaggle $(KAGGLE))

@@ -1,5 +1,5 @@
 # Kaggle's hidden rerun. `docker compose up` replays synthetic days from one container to the other, and
-# prints the score. `tickgate rerun` starts inference_server alone, with your files. See docs/rerun.md.
+# prints the score. For your own files and data, use `tickgate rerun`. See docs/rerun.md.
 
 x-confined: &confined
   init: true
@@ -15,12 +15,13 @@ services:
     image: tickgate-predictor
     build:
       context: .
+      dockerfile: tickgate/hosts/container/Dockerfile
       target: predictor
       args:
         BASE_IMAGE: ${BASE_IMAGE:-python:3.12-slim}
     command: [serve, --once, "--address=0.0.0.0:50051", "${PREDICTOR:-zero}"]
     working_dir: /tmp
-    volumes: ["./examples:${SOURCE_PLACE:-/tmp/examples}:ro"]
+    volumes: ["./examples:/tmp/examples:ro"]
     mem_limit: ${MEMORY:-30g}
     memswap_limit: ${MEMORY:-30g}  # the same figure means no swap
     shm_size: ${MEMORY:-30g}  # PyTorch's loaders need more than Docker's 64 MB; it counts as memory
@@ -35,6 +36,7 @@ services:
     image: tickgate-gateway
     build:
       context: .
+      dockerfile: tickgate/hosts/container/Dockerfile
       target: gateway
       args:
         BASE_IMAGE: ${BASE_IMAGE:-python:3.12-slim}

@@ -12,6 +12,8 @@ from pathlib import Path
 import polars as pl
 import psutil
 
+import tickgate
+
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 TICKGATE = [sys.executable, "-m", "tickgate"]
@@ -56,6 +58,11 @@ def write_predictor(body="pass", top="", name="model.py"):
 def write_notebook(name, *cells):
     code = [{"cell_type": "code", "source": textwrap.dedent(cell).splitlines(True)} for cell in cells]
     return write(name, json.dumps({"cells": [{"cell_type": "markdown", "source": ["# Title"]}, *code]}))
+
+
+def run_in_place(predictor, *arguments, **options):
+    """A callable itself, on a thread: the test can look at it afterwards, and no process need start."""
+    return tickgate.run(predictor, *arguments, keep_state=True, **options)
 
 
 def linear(test, lags):

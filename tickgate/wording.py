@@ -1,7 +1,7 @@
 """Numbers and tables as text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tickgate_core.metrics.blocks import block_days, days_needed
@@ -75,16 +75,11 @@ def size(count: float) -> str:
     return f"{count / 1e9:.3g} GB" if abs(count) >= 0.9995e9 else f"{count / 1e6:.3g} MB"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")
-
-
 def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
     return "\n".join(line.rstrip() for line in lines)
 
 
-def as_flags(**options: object) -> list[str]:
-    """Keyword arguments as the command line spells them."""
-    return [f"--{key.replace('_', '-')}={value}" for key, value in options.items() if value is not None]
+def settings(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in values.items())

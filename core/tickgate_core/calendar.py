@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tickgate_core.errors import UsageError, require_at_least
+from tickgate_core.errors import UsageError, option, require_at_least
 
 Date = int | datetime.date
 Days = str | Date | range | tuple[Date | str | None, Date | str | None] | None
@@ -34,7 +34,9 @@ class Calendar:
         """Both ends count, and `None` is an open end."""
         for end in (first, last):
             if end is not None and self.dates and isinstance(end, int) != isinstance(self.dates[0], int):
-                raise UsageError(f"`days=` names {end}, but the data's dates look like {self.dates[0]}.")
+                raise UsageError(
+                    f"{option('days')} names {end}, but the data's dates look like {self.dates[0]}."
+                )
         start = 0 if first is None else self.position(first)
         stop = len(self.dates) if last is None else self.position(last) + (last in self.dates)
         return list(self.dates[start:stop])
@@ -59,6 +61,8 @@ class Span:
         if days is None:
             return cls(None, None, warmup, gap)
         if isinstance(days, range):
+            if days.step != 1:
+                raise UsageError(f"A replay skips no days, so {option('days')} cannot be {days}.")
             return cls(days.start, days.stop - 1, warmup, gap)
         if isinstance(days, str) and days.strip():
             ends: Sequence[object] = days.split(":")

@@ -1,9 +1,7 @@
-"""The one tree of errors.
-
-A message names an option as Python does, in backticks: `days=` or `days='8:'`. The command line respells it.
-"""
+"""The one tree of errors, and the pieces that their messages are made of."""
 
 import datetime
+import os
 import re
 from enum import Enum
 from typing import Any
@@ -12,6 +10,22 @@ import msgspec
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_MESSAGE_CHARACTERS = 20_000
+# The command line sets this variable, and the processes that it starts inherit it.
+FLAGS_VARIABLE = "TICKGATE_SPELL_FLAGS"
+
+
+def option(name: str, value: object = "") -> str:
+    """An option as the user would write it: `days='8:'` in Python, and --days 8: on the command line.
+
+    Messages are spelled as they are made, so that nothing has to search them, and the user's text in them.
+    """
+    if FLAGS_VARIABLE not in os.environ:
+        is_bare = not isinstance(value, str) or value.isupper() or not value
+        return f"`{name}={value if is_bare else repr(value)}`"
+    flag = "set" if name == "settings" else name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    return f"--{flag} {value}".rstrip()
 
 
 def printable(text: str) -> str:
@@ -25,10 +39,14 @@ def shorten(text: str, limit: int = _MAX_MESSAGE_CHARACTERS) -> str:
     return text if len(text) <= limit else f"{text[:keep]}\n[...]\n{text[-keep:]}"
 
 
-def listed(names: Any, most: int = 5) -> str:
+def listed(names: Any, most: int = 5, separator: str = ", ") -> str:
     """The first few of a sequence, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more
+    return separator.join(map(str, names[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")
 
 
 class ErrorKind(str, Enum):
@@ -74,15 +92,29 @@ class ErrorRecord(msgspec.Struct, frozen=True):
         return f"at {self.batch}: {self.message}" if self.batch else self.message
 
 
+class Raised(msgspec.Struct, frozen=True):
+    """The exception behind a predictor's failure. Hints go by this, and never by the message."""
+
+    type: str
+    subject: str = ""  # the file or the module that it names, if any
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Raised":
+        subject = error.name if isinstance(error, ImportError) else getattr(error, "filename", None)
+        return cls(type(error).__name__, printable(str(subject or "")))
+
+
 class BaseTickgateError(BaseException):
     """A cause (`kind`, `message`) and, during a replay, the batch at which it struck."""
 
     kind = ErrorKind.ERROR
     exit_status = 2
 
-    def __init__(self, message: str, kind: ErrorKind | None = None) -> None:
-        self.message = printable(shorten(message.rstrip()))
-        super().__init__(self.message)
+    def __init__(self, message: str, kind: ErrorKind | None = None, raised: Raised | None = None) -> None:
+        self.cause = shorten(message.rstrip())
+        super().__init__(printable(self.cause))
+        self.raised = raised
+        self.hints: dict[str, str] = {}  # advice by its kind, so that a caller can replace one piece
         self.kind = kind or self.kind
         self.date_id: int | datetime.date | None = None
         self.time_id: int | str | None = None
@@ -90,6 +122,10 @@ class BaseTickgateError(BaseException):
         self.date_seen: str | None = None  # the day as `predict` saw it, if it was renumbered
         self.frames: dict[str, Any] = {}  # the batch itself, and its day's lags
         self.run: Any = None  # the failed `tickgate.Run`, if one had started
+
+    @property
+    def message(self) -> str:
+        return printable("\n".join(filter(None, [self.cause, *self.hints.values()])))
 
     def __str__(self) -> str:
         return str(self.record())
@@ -161,4 +197,4 @@ class LostError(PredictorError):
 def require_at_least(least: int, **numbers: int) -> None:
     for name, number in numbers.items():
         if number < least:
-            raise UsageError(f"`{name}=` must be at least {least}, not {number}.")
+            raise UsageError(f"{option(name)} must be at least {least}, not {number}.")

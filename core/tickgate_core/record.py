@@ -11,9 +11,11 @@ from tickgate_core.task import Task
 
 FORMAT_VERSION = 2
 RECORD = "run.json"
+BACKTEST_RECORD, BACKTEST_PLAN = "backtest.json", "backtest-plan.json"
 KAGGLE_RESULT = "result.json"
 FAILED_BATCH = "failed_batch"
 WORKING = "working"  # what the predictor wrote
+COUNTS = ("rows", "batches", "scored_rows", "unlabelled_rows", "clipped")  # of each day, and of the run
 TABLES = ("submission", "solution", "batches")
 
 
@@ -72,6 +74,9 @@ class Record(msgspec.Struct, kw_only=True):
     data: str
     lockstep: bool
     stage: str | None = None  # how the predictor's files were laid out
+    cut: list[str] = []  # the files that the predictor saw only the start of
+    withheld: list[str] = []  # those that it could not read
+    trusted: list[str] = []  # all that the score takes on trust
     split: list[Stretch] = []
     notes: list[str] = []
     kaggle_rejects: list[str] = []
@@ -81,6 +86,11 @@ class Record(msgspec.Struct, kw_only=True):
     constant_batches: int = 0
     days: list[DayRecord] = []
     task: Task
+
+    def add_remarks(self, other: "Record") -> None:
+        """Take over what another run's record says beside its figures."""
+        for name in ("notes", "kaggle_rejects", "cut", "withheld", "trusted"):
+            setattr(self, name, list(dict.fromkeys([*getattr(self, name), *getattr(other, name)])))
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = msgspec.to_builtins(

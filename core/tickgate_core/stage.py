@@ -3,7 +3,7 @@
 A mount namespace, rewritten paths and a container are three ways to realise the same list.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +17,9 @@ LIB = KAGGLE / "usr" / "lib"
 class Mount:
     source: Path  # a file or a folder
     place: Path
-    mode: Literal["read-only", "writable", "copy-on-write"] = "read-only"
+    # The first two make up /kaggle. The others lie over the user's own folders and files, and a cover is
+    # read-only too.
+    mode: Literal["read-only", "writable", "copy-on-write", "cover"] = "read-only"
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,14 @@ class Stage:
     mounts: tuple[Mount, ...] = ()
     submission: bool = False  # it starts in /kaggle/working, and is told that it is on Kaggle
     stand_in: Path | None = None  # without real mounts, the folder that /kaggle is rewritten to
+    withheld: dict[Path, str] = field(default_factory=dict)  # files that must not be read, and the message
 
     def has(self, place: Path) -> bool:
         return any(mount.place == place for mount in self.mounts)
 
     @property
     def kaggle_mounts(self) -> list[Mount]:
-        return [mount for mount in self.mounts if mount.mode != "copy-on-write"]
+        return [mount for mount in self.mounts if mount.mode in ("read-only", "writable")]
 
     @property
     def private_folders(self) -> list[Path]:

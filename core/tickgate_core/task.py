@@ -9,7 +9,7 @@ from dataclasses import MISSING, asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from tickgate_core.errors import UsageError
+from tickgate_core.errors import UsageError, option
 
 if TYPE_CHECKING:
     from tickgate_core.metrics.catalog import Metric
@@ -42,7 +42,7 @@ class Limits:
             if value == math.inf:
                 object.__setattr__(self, name, None)
             elif value is not None and not (value > 0 or (value == 0 and name == "unscored_days")):
-                raise UsageError(f"`{name}=` must be above 0, not {value}.")
+                raise UsageError(f"{option(name)} must be above 0, not {value}.")
 
 
 @dataclass(frozen=True)
@@ -216,6 +216,12 @@ class Task:
     @property
     def solution_columns(self) -> list[str]:
         return [*self._identity, self.scored, *self.scored_labels]
+
+    @property
+    def named_columns(self) -> list[str]:
+        """Every column that the task has a name for, in any table."""
+        lags = [*self.lag_names.values(), *_named(self.calling.label_date)]
+        return list(dict.fromkeys([*self.present_columns, *self.labels, *lags]))
 
     @property
     def _identity(self) -> list[str]:

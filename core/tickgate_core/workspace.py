@@ -1,10 +1,20 @@
 """The private folder that a gateway shares with a server it started itself."""
 
-import pickle
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
+from tickgate_core.errors import ErrorKind, Raised
 from tickgate_core.launch import Launch
+
+
+class Ending(msgspec.Struct, frozen=True):
+    """Why a predictor's process ended, as it tells the gateway."""
+
+    kind: ErrorKind
+    message: str
+    raised: Raised | None = None
 
 
 @dataclass(frozen=True)
@@ -20,17 +30,19 @@ class Workspace:
         return f"unix:{self.socket}"
 
     @property
+    def listening(self) -> Path:
+        """Exists once a server that has an address of its own is listening there."""
+        return self.root / "listening"
+
+    @property
     def launch(self) -> Path:
         """A pickled `Launch`. It goes only from the gateway to the predictor, never back."""
         return self.root / "launch"
 
     def write_launch(self, launch: Launch) -> None:
-        if isinstance(launch.predictor, str) and not launch.settings:
-            self.launch.write_bytes(pickle.dumps(launch))
-        else:
-            import cloudpickle  # it also takes what a notebook defines
+        import cloudpickle  # a setting may be something that a notebook defines
 
-            self.launch.write_bytes(cloudpickle.dumps(launch))
+        self.launch.write_bytes(cloudpickle.dumps(launch))
 
     @property
     def kaggle(self) -> Path:
@@ -62,4 +74,5 @@ class Workspace:
 
     @property
     def startup_error(self) -> Path:
+        """An `Ending`, as JSON."""
         return self.root / "startup_error"

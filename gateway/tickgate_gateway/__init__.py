@@ -1,1 +1,54 @@
 """From data to batches, through a call and the contract, to a score in a run folder."""
+
+from typing import TYPE_CHECKING
+
+from tickgate_core.lazy import lazy_imports
+
+if TYPE_CHECKING:
+    from tickgate_gateway.data.block import Block
+    from tickgate_gateway.data.checks import in_order
+    from tickgate_gateway.data.columns import (
+        as_dates,
+        as_numbers,
+        as_type,
+        common_type,
+        converted,
+        day_of,
+        is_text,
+        lookalikes,
+        polars_types,
+        require_columns,
+        text_columns,
+    )
+    from tickgate_gateway.data.csv_cells import inferred
+    from tickgate_gateway.data.csv_file import UNNAMED, Line, codec_of, first_lines
+    from tickgate_gateway.data.files import (
+        column_names,
+        data_files,
+        folder_text,
+        format_of,
+        is_named_like_a_table,
+        read_chunks,
+        read_file,
+        reading,
+        with_names,
+    )
+    from tickgate_gateway.data.layout import Layout, files_of, find_layout
+    from tickgate_gateway.data.opening import open_files, open_frame
+    from tickgate_gateway.data.origin import Origin
+    from tickgate_gateway.data.source import Source
+    from tickgate_gateway.data.table import Table
+    from tickgate_gateway.data.train import TrainSource
+    from tickgate_gateway.output import (
+        GrowingCsv,
+        GrowingParquet,
+        staged,
+        write_frame,
+        write_json,
+        write_text,
+        writing,
+    )
+    from tickgate_gateway.recorder import Recorder
+    from tickgate_gateway.replay import Replay, ReplayOptions
+else:
+    __getattr__ = lazy_imports(__name__, __file__)

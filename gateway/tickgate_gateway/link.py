@@ -14,6 +14,7 @@ from tickgate_core.errors import (
     LostError,
     PredictorError,
 )
+from tickgate_core.observations import read_paused
 from tickgate_core.task import Task
 from tickgate_gateway.host import Host
 from tickgate_gateway.transport.connection import Transport, open_channel
@@ -43,15 +44,20 @@ class Link:
         """Seconds since the start, less the time that the gateway was suspended or a debugger was open."""
         with self._clock_lock:
             previous, self._read_at = self._read_at, time.monotonic()
-            if self._read_at - previous > _SUSPENDED_SECONDS:
+            # A predictor in this process can also keep us from running, and that time is its own.
+            if self._read_at - previous > _SUSPENDED_SECONDS and not self._host.shares_this_process:
                 self._origin += self._read_at - previous
             return self._read_at - self._origin - self._in_debugger
+
+    def paused_seconds(self) -> float:
+        """How long the predictor has stood in a debugger so far. No limit counts that time."""
+        return read_paused(self._host.workspace) if self._host.workspace else 0.0
 
     @contextmanager
     def connect(self, start: Start) -> Iterator[Response]:
         """Yields the server's answer to `start`."""
         deadline = self.now() + (self._limits.startup_timeout or math.inf)
-        while not self._host.may_be_listening():
+        while (workspace := self._host.workspace) and not workspace.socket.exists():
             self._check(deadline)
             time.sleep(0.002)
         channel, stopped = open_channel(self._host.address), threading.Event()
@@ -107,7 +113,7 @@ class Link:
                     return
 
     def _check(self, deadline: float) -> None:
-        self._in_debugger = self._host.paused_seconds()
+        self._in_debugger = self.paused_seconds()
         limits, now = self._limits, self.now()
         if self.interrupted:
             raise InterruptError("the run was interrupted.")

@@ -55,14 +55,14 @@ def write_frame(path: Path, frame: pl.DataFrame) -> None:
 class GrowingParquet:
     """A Parquet file written a frame at a time, so that a run of any length needs little memory."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, metadata: dict[bytes, bytes] | None = None) -> None:
+        self.path, self._metadata = path, metadata
         self._writer: Any = None
 
     def append(self, frame: pl.DataFrame) -> None:
         import pyarrow.parquet as pq
 
-        table = frame.to_arrow()
+        table = frame.to_arrow().replace_schema_metadata(self._metadata)
         with writing(self.path):
             self._writer = self._writer or pq.ParquetWriter(self.path, table.schema, use_dictionary=False)
             self._writer.write_table(table)

@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +17,7 @@ from tickgate_core.errors import (
 from tickgate_core.metrics.rows import scored_rows
 from tickgate_core.metrics.scorer import Scorer
 from tickgate_core.record import (
+    COUNTS,
     FAILED_BATCH,
     KAGGLE_RESULT,
     RECORD,
@@ -31,14 +31,14 @@ from tickgate_gateway import output
 from tickgate_gateway.kaggle_result import kaggle_result
 
 _UNFINISHED = ErrorRecord(ErrorKind.UNFINISHED, "the run is still going, or its gateway was killed.")
-_TOTALS = ("rows", "batches", "scored_rows", "unlabelled_rows", "clipped")
 
 
 class Recorder:
     """The folder says "failed" from the start, and "ok" only once every other file is in place."""
 
-    def __init__(self, folder: Path, record: Record, *, is_part: bool = False) -> None:
-        self._folder, self.record, self._task, self._is_part = folder, record, record.task, is_part
+    def __init__(self, folder: Path, record: Record, no_score: str | None = None) -> None:
+        """With `no_score`, the run is not scored, for that reason."""
+        self._folder, self.record, self._task, self._no_score = folder, record, record.task, no_score
         self._started = time.monotonic()
         self._tables = {name: output.GrowingParquet(folder / f".{name}.draft") for name in TABLES}
         self._scorer = Scorer(record.task)
@@ -57,20 +57,14 @@ class Recorder:
         self.score_so_far = self._scorer.so_far()
         self.record.days += days
 
-    def finish(
-        self, error: BaseTickgateError | None, accept: Callable[[float | None], None] = lambda score: None
-    ) -> BaseTickgateError | None:
-        """Complete the folder, and return the run's failure. `accept` may refuse the score by raising."""
+    def finish(self, error: BaseTickgateError | None) -> BaseTickgateError | None:
+        """Complete the folder, and return the run's failure."""
         try:
             for table in self._tables.values():
                 table.close()
             self._add_latency()
-            try:
-                if not error:
-                    self._add_score()
-                    accept(self.record.score)
-            except BaseTickgateError as refusal:
-                error = refusal
+            if not error:
+                self._add_score()
             for name, table in self._tables.items():
                 if table.path.exists():
                     with output.writing(table.path):
@@ -99,8 +93,8 @@ class Recorder:
     def _add_score(self) -> None:
         record, task = self.record, self._task
         record.no_score = None
-        if self._is_part:
-            record.no_score = "this is one stretch of a longer run."
+        if self._no_score:
+            record.no_score = self._no_score
         elif not record.truth:
             record.no_score = "there are no labels: no solution beside the test files, and no later lags."
         elif not any(day.scored_rows for day in record.days):
@@ -142,7 +136,7 @@ class Recorder:
         if error:
             record.score, record.no_score = None, "the run failed."
         record.seconds = time.monotonic() - self._started
-        for name in _TOTALS:
+        for name in COUNTS:
             setattr(record, name, sum(getattr(day, name) for day in record.days))
         output.write_json(self._folder / RECORD, record.to_dict())
         output.write_json(self._folder / KAGGLE_RESULT, kaggle_result(error))

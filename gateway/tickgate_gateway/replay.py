@@ -8,6 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 
+import polars as pl
+
 from tickgate_core.errors import (
     BaseTickgateError,
     ErrorKind,
@@ -16,8 +18,12 @@ from tickgate_core.errors import (
     LateError,
     LostError,
     PredictorError,
+    Raised,
+    counted,
+    option,
 )
-from tickgate_core.record import Record
+from tickgate_core.journal import read_journal
+from tickgate_core.record import DayRecord, Record
 from tickgate_gateway.contract import Contract
 from tickgate_gateway.data.source import Source
 from tickgate_gateway.host import Host
@@ -33,16 +39,18 @@ _PRIMED_BYTES = 24 * wire.MIB
 
 
 @dataclass(frozen=True)
-class Options:
+class ReplayOptions:
     separate_frames: bool = False  # even batches that are sent ahead are each encoded on their own
     kaggle_rules: bool = False
-    on_memory: Callable[[int], None] | None = None  # gets each day's reading, and may raise to stop the run
+    on_day: Callable[[int], None] | None = (
+        None  # gets each day's peak of memory, and may raise to stop the run
+    )
 
 
 class Replay:
     """Call `play` once. What the server has to say goes into `record`."""
 
-    def __init__(self, source: Source, host: Host, record: Record, options: Options) -> None:
+    def __init__(self, source: Source, host: Host, record: Record, options: ReplayOptions) -> None:
         self._source, self._host, self._record, self._options = source, host, record, options
         self._lockstep = record.lockstep
         self._timeout = source.task.limits.timeout or math.inf
@@ -62,8 +70,13 @@ class Replay:
         """Make `play` raise at its next wait. A signal handler may call this."""
         self.link.interrupted = True
 
-    def play(self, keep: Callable[[Tally], None]) -> None:
-        """Each block's answers go to `keep`, also those before a failure, on another thread than this."""
+    def play(self, add: Callable[[list[DayRecord], dict[str, pl.DataFrame]], None]) -> None:
+        """Each block's results go to `add`, also those before a failure, on another thread than this."""
+
+        def keep(tally: Tally) -> None:
+            if tally.batches:
+                add(*tally.results())
+
         task, options = self._source.task, self._options
         start = Start(task_json=json.dumps(task.to_dict()), ahead=not self._lockstep)
         start.kaggle_rules = options.kaggle_rules
@@ -100,19 +113,26 @@ class Replay:
 
     def _begin(self, greeting: Response) -> None:
         self._take_notices(greeting)
-        if greeting.has_fit and self._host.offer_history(self._source):
-            self.doing = "fitting"
-            self.link.send(Request(fit=True).SerializeToString())
-            response = self.link.receive()
-            for reply in response.replies:
-                raise _failure(reply, _history_hint(len(self._source.history_dates)))
-            self._take_notices(response)
-            if not self._source.history_dates:
-                self._record.notes.append(
-                    f"{_history_hint(0)} Until then the score is that of an untrained model."
-                )
+        if greeting.has_fit:
+            self._fit()
         self._record.startup_seconds = self.link.now()
-        self.doing, self._paused = "first batch", self._host.paused_seconds()
+        self.doing, self._paused = "first batch", self.link.paused_seconds()
+
+    def _fit(self) -> None:
+        self.doing, basis = "fitting", self._source.basis
+        self._host.offer_history(basis.history())
+        self.link.send(Request(fit=True).SerializeToString())
+        response = self.link.receive()
+        days = counted(len(basis.history_dates), "day") if basis.history_dates else "no days"
+        got = f"fit got {days} of history: those of train before the replay."
+        more = f"For more, start later with {option('days')}."
+        for reply in response.replies:
+            error = _failure(reply)
+            error.hints |= {"history": got, "start later": more}
+            raise error
+        self._take_notices(response)
+        if not basis.history_dates:
+            self._record.notes.append(f"{got} {more} Until then the score is that of an untrained model.")
 
     def _play(self, tally: Tally, unsent: Iterator[Message]) -> None:
         link, window = self.link, 1 if self._lockstep else _AHEAD_MESSAGES
@@ -146,8 +166,9 @@ class Replay:
         except (LostError, LateError, InterruptError):
             # The last batch that was sent stays open, so that the failure always has a batch to name.
             owed = in_flight[-1].stop - tally.batches if in_flight else 0
-            saved = self._host.recover(self._batches_before + tally.batches)[: max(0, owed - 1)]
-            self._accept(tally, [Reply.FromString(reply) for reply in saved], None)
+            if workspace := self._host.workspace:
+                saved = read_journal(workspace.journal, self._batches_before + tally.batches)
+                self._accept(tally, [Reply.FromString(reply) for reply in saved[: max(0, owed - 1)]], None)
             raise
 
     def _accept(self, tally: Tally, replies: Sequence[Reply], waited: float | None) -> None:
@@ -155,10 +176,10 @@ class Replay:
         try:
             for index, reply in enumerate(replies, first):
                 if reply.HasField("failure"):
-                    raise _failure(reply, tally.lags_hint(reply.failure.message))
+                    raise _failure(reply)
                 seconds = reply.seconds
                 if seconds > _NOTICEABLE_SECONDS:
-                    seconds -= (paused := min(seconds, self._host.paused_seconds() - self._paused))
+                    seconds -= (paused := min(seconds, self.link.paused_seconds() - self._paused))
                     self._paused += paused
                 if seconds > self._timeout and (index or self._batches_before):
                     raise self._late(seconds)
@@ -175,8 +196,8 @@ class Replay:
 
     def _end_day(self, tally: Tally, memory_bytes: int) -> None:
         tally.memory_bytes.append(memory_bytes)
-        if self._options.on_memory and memory_bytes:
-            self._options.on_memory(memory_bytes)
+        if self._options.on_day and memory_bytes:
+            self._options.on_day(memory_bytes)
 
     def _take_notices(self, response: Response) -> None:
         for notice in response.notices:
@@ -194,19 +215,15 @@ def _primed(messages: Iterator[Message]) -> Iterator[Message]:
     return chain(ready, messages)
 
 
-def _history_hint(days: int) -> str:
-    got = f"{days:,} day{'s' * (days > 1)}" if days else "no days"
-    return f"fit got {got} of history: those of train before the replay. For more, start later with `days=`."
-
-
 def _rejection(why: str) -> PredictorError:
     return PredictorError(f"Kaggle would reject it: {why}", ErrorKind.REJECTED)
 
 
-def _failure(reply: Reply, hint: str) -> PredictorError:
-    kind, message = reply.failure.kind, reply.failure.message
-    if kind == ErrorKind.INVALID_REPLY:
-        return InvalidReplyError(message)
-    if kind == ErrorKind.REJECTED:
-        return _rejection(message)
-    return PredictorError(message + hint, ErrorKind.EXIT if kind == ErrorKind.EXIT else ErrorKind.EXCEPTION)
+def _failure(reply: Reply) -> PredictorError:
+    failure = reply.failure
+    if failure.kind == ErrorKind.INVALID_REPLY:
+        return InvalidReplyError(failure.message)
+    if failure.kind == ErrorKind.REJECTED:
+        return _rejection(failure.message)
+    kind = ErrorKind.EXIT if failure.kind == ErrorKind.EXIT else ErrorKind.EXCEPTION
+    return PredictorError(failure.message, kind, Raised(failure.exception, failure.subject))

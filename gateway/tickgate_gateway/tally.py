@@ -47,11 +47,11 @@ class Tally:
         lags = block.lags_of(day)
         names = ["lags"] if len(lags) == 1 else [f"lags_{number + 1}" for number in range(len(lags))]
         error.frames = {"test": test, **dict(zip(names, lags, strict=True))}
-
-    def lags_hint(self, traceback: str) -> str:
-        if "NoneType" not in traceback or self.batches in self.block.day_batches:
-            return ""
-        return "lags is None on this batch: it comes only with a day's first. Keep it from that call."
+        # These two are what using `None` as a frame raises.
+        may_be_none = error.raised and error.raised.type in ("AttributeError", "TypeError")
+        if may_be_none and lags and self.batches not in block.day_batches:
+            hint = "lags is None on this batch: it comes only with a day's first. Keep it from that call."
+            error.hints["lags"] = hint
 
     def results(self) -> tuple[list[DayRecord], dict[str, pl.DataFrame]]:
         """A record for each day, and the run folder's tables, for the batches that were answered."""

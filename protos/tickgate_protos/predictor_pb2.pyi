@@ -70,12 +70,16 @@ class Reply(_message.Message):
     def __init__(self, frame: _Optional[bytes] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., number: _Optional[float] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Failure(_message.Message):
-    __slots__ = ("kind", "message")
+    __slots__ = ("kind", "message", "exception", "subject")
     KIND_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    EXCEPTION_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
     kind: str
     message: str
-    def __init__(self, kind: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+    exception: str
+    subject: str
+    def __init__(self, kind: _Optional[str] = ..., message: _Optional[str] = ..., exception: _Optional[str] = ..., subject: _Optional[str] = ...) -> None: ...
 
 class LocateRequest(_message.Message):
     __slots__ = ()

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from tickgate_core.errors import ErrorKind, InvalidReplyError, shorten
+from tickgate_core.errors import ErrorKind, InvalidReplyError, Raised, shorten
 from tickgate_core.task import Task
 from tickgate_protos import frames
 from tickgate_protos.predictor_pb2 import Batches, Failure, Reply
@@ -106,4 +106,5 @@ class Handler:
         exited = isinstance(error, SystemExit)
         message = shorten(f"{function} {'called exit' if exited else 'raised'}:\n{format_error(error)}")
         kind = ErrorKind.EXIT if exited else ErrorKind.EXCEPTION
-        return Failure(kind=kind.value, message=message.encode(errors="backslashreplace").decode())
+        raised, text = Raised.of(error), message.encode(errors="backslashreplace").decode()
+        return Failure(kind=kind.value, message=text, exception=raised.type, subject=raised.subject)

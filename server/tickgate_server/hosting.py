@@ -7,29 +7,34 @@ import pickle
 import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cloudpickle
+import msgspec
 import polars as pl
 
-from tickgate_core.errors import ErrorKind, PredictorError, TickgateError
+from tickgate_core.errors import ErrorKind, PredictorError, TickgateError, option
 from tickgate_core.launch import Launch
 from tickgate_core.task import Task
-from tickgate_core.workspace import Workspace
+from tickgate_core.workspace import Ending, Workspace
 from tickgate_server import notices, state
 from tickgate_server.debugging import observed
 from tickgate_server.handler import Predictor
 from tickgate_server.kaggle.package import SCRATCH_VARIABLE, HostedServer
 from tickgate_server.kaggle.scratch import Scratch
 from tickgate_server.kaggle.surroundings import NO_TICKGATE
+from tickgate_server.loading.callables import find_callables
 from tickgate_server.loading.loader import load_and_serve
 from tickgate_server.loading.submission import Submission
 from tickgate_server.memory import MemoryGauge
 from tickgate_server.service import Server
 from tickgate_server.tracebacks import format_error
+from tickgate_server.withholding import withhold
 
 Wait = Callable[[Server], object]
 
@@ -44,7 +49,8 @@ def host(launch: Launch, address: str, wait: Wait, workspace: Workspace | None =
         _serving(launch, address, wait, workspace) as serve,
     ):
         scratch = Scratch(Path(folder).absolute())
-        scratch.session.write_bytes(cloudpickle.dumps((replace(launch, predictor=None), address, workspace)))
+        if launch.predictor.is_submission:
+            scratch.session.write_bytes(cloudpickle.dumps((launch, address, workspace)))
         load_and_serve(launch, serve, scratch)
 
 
@@ -53,6 +59,18 @@ def host_for_gateway(folder: str) -> None:
     workspace = Workspace(Path(folder))
     with _reporting_to(workspace):
         host(pickle.loads(workspace.launch.read_bytes()), workspace.address, _until_finished, workspace)
+
+
+def host_copy(folder: str, address: str) -> None:
+    """The life of a process that serves a copy of a notebook's predictor to whichever gateway comes."""
+    workspace = Workspace(Path(folder))
+
+    def wait(server: Server) -> None:
+        workspace.listening.touch()
+        threading.Event().wait()
+
+    with _reporting_to(workspace):
+        host(pickle.loads(workspace.launch.read_bytes()), address, wait)
 
 
 def host_in_child(server: HostedServer) -> None:
@@ -73,7 +91,25 @@ def host_in_child(server: HostedServer) -> None:
         raise
 
 
-def fitted_on_nothing(predictor: Predictor, task: Task) -> Predictor:
+@contextmanager
+def host_in_place(launch: Launch, workspace: Workspace) -> Iterator[Server]:
+    """Serve a callable of this process to the gateway that shares `workspace`, until the block ends."""
+    with ExitStack() as stack:
+        stack.callback(notices.forget)
+        stack.callback(state.end, state.begin(launch.task))  # a constructor may ask for the task
+        predictor = Predictor(*find_callables(launch.predictor.content, launch.task, launch.settings))
+        wrap = stack.enter_context(observed(workspace, pdb=launch.pdb, profile=launch.profile))
+        server = Server(wrap(predictor), workspace.address, workspace)
+        stack.callback(server.stop)
+        yield server
+
+
+def serve_here(predict: Callable[..., Any], task: Task, address: str) -> Server:
+    """Serve a callable of this process to whichever gateway comes."""
+    return Server(_fitted_on_nothing(Predictor(*find_callables(predict, task, {})), task), address, task=task)
+
+
+def _fitted_on_nothing(predictor: Predictor, task: Task) -> Predictor:
     """For a server that is started by hand, and so has no history: `fit` is still called."""
     if predictor.fit:
         types = {name: getattr(pl, task.types.get(name, "Float64")) for name in task.train_columns}
@@ -82,7 +118,7 @@ def fitted_on_nothing(predictor: Predictor, task: Task) -> Predictor:
         except Exception as error:
             raise PredictorError(
                 f"fit raised:\n{format_error(error)}It was given no days of history: a server has none. "
-                "Train before serving, or use `tickgate run` with `days=`.",
+                f"Train before serving, or use `tickgate run` with {option('days')}.",
                 ErrorKind.STARTUP,
             ) from error
         notices.note("fit was given no days of history, since a separate server has none.")
@@ -98,11 +134,12 @@ def _serving(
     launch: Launch, address: str, wait: Wait, workspace: Workspace | None
 ) -> Iterator[Callable[[Predictor], None]]:
     state.begin(launch.task)
+    withhold(launch.stage.withheld)
     gauge = MemoryGauge()  # before loading, so that the first reading includes it
     with observed(workspace, pdb=launch.pdb, profile=launch.profile) as wrap:
 
         def serve(loaded: Predictor) -> None:
-            ready = loaded if workspace else fitted_on_nothing(loaded, launch.task)
+            ready = loaded if workspace else _fitted_on_nothing(loaded, launch.task)
             server = Server(wrap(ready), address, workspace, gauge, launch.task)
             try:
                 wait(server)
@@ -126,5 +163,6 @@ def _reporting_to(workspace: Workspace | None) -> Iterator[None]:
     try:
         yield
     except TickgateError as error:
-        workspace.startup_error.write_text(error.message, encoding="utf-8")
+        failure = Ending(error.kind, error.message, error.raised)
+        workspace.startup_error.write_bytes(msgspec.json.encode(failure))
         sys.exit(error.exit_status)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 import shutil
+import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tickgate_core.paths import is_bookkeeping
 from tickgate_core.stage import KAGGLE, Stage
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ _READ_ONLY, _REMOUNT, _BIND, _MOVE, _RECURSIVE = 1, 32, 0x1000, 0x2000, 0x4000
 _UNBINDABLE, _SLAVE = 1 << 17, 1 << 19
 _CAPABILITIES_VERSION = 0x20080522
 _SHARED_MEMORY = Path("/dev/shm")
+_COPIED_BYTES = 64 << 20
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -56,7 +59,10 @@ def unshare() -> int | None:
             os._exit(1)
     if os.waitpid(trial, 0)[1]:
         return None
-    _unshare()
+    try:
+        _unshare()
+    except OSError:  # the fork had one thread, but a `sitecustomize` may have given this process more
+        return None
     with suppress(OSError):
         _own_shared_memory()
     return os.stat("/proc/self/ns/mnt").st_ino
@@ -102,6 +108,7 @@ def _copy_on_write(source: Path, place: Path, changes: Path) -> None:
     changes.mkdir(parents=True)
     changes.chmod(source.stat().st_mode & 0o7777 | 0o700)
     work.mkdir()
+    _copy_foreign_entries(source, changes)
     # By descriptor, since a path may hold the commas and colons that separate these options.
     numbers = [os.open(path, os.O_PATH) for path in (source, changes, work)]
     options = "lowerdir=/proc/self/fd/{},upperdir=/proc/self/fd/{},workdir=/proc/self/fd/{},userxattr"
@@ -110,6 +117,29 @@ def _copy_on_write(source: Path, place: Path, changes: Path) -> None:
     finally:
         for number in numbers:
             os.close(number)
+
+
+def _copy_foreign_entries(source: Path, changes: Path) -> None:
+    """Give the overlay its own copy of what belongs to another user or group, but may be written by us.
+
+    A user namespace knows only one user and one group, and the overlay fails where it must copy any other.
+    """
+    for parent, folders, names in os.walk(source) if os.geteuid() else ():
+        folders[:] = [name for name in folders if not is_bookkeeping(Path(parent, name))]
+        for path in (Path(parent, name) for name in (*folders, *names)):
+            with suppress(OSError):  # gone meanwhile, or not ours to read
+                status, copy = path.lstat(), changes / path.relative_to(source)
+                if (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid()):
+                    continue
+                if stat.S_ISDIR(status.st_mode) and os.access(path, os.R_OK | os.X_OK):
+                    copy.mkdir(parents=True, exist_ok=True)
+                elif (
+                    stat.S_ISREG(status.st_mode)
+                    and status.st_size < _COPIED_BYTES
+                    and os.access(path, os.W_OK)
+                ):
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(path, copy)
 
 
 def _has_mounts_inside(folder: Path) -> bool:
@@ -138,9 +168,9 @@ def enter(stage: Stage, workspace: Workspace) -> None:
     if stage.kaggle_mounts:
         workspace.kaggle.mkdir(exist_ok=True)
         _bind(workspace.kaggle, inside(KAGGLE))
-    for mount in stage.kaggle_mounts:
+    for mount in (mount for mount in stage.mounts if mount.mode != "copy-on-write"):
         _bind(mount.source, inside(mount.place))
-        if mount.mode == "read-only":
+        if mount.mode != "writable":
             _make_read_only(inside(mount.place))
     os.chdir(root)
     try:

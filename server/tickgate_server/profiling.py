@@ -16,10 +16,10 @@ from pyinstrument.stack_sampler import get_stack_sampler
 
 from tickgate_core.errors import printable
 from tickgate_core.observations import Phase, Place, sample_line, samples_path
+from tickgate_core.users_code import is_users_file
 from tickgate_core.workspace import Workspace
 from tickgate_server import baselines
 from tickgate_server.handler import Predictor
-from tickgate_server.kaggle.paths import is_users_file
 
 _INTERVAL_SECONDS = 0.001
 _TRACED_LAPS = 10  # past these, marking the end of each line would cost a tight loop more than it does

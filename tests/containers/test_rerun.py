@@ -12,7 +12,18 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import EXAMPLES, ROOT, linear_score, r2_by_hand, write, write_notebook, write_predictor
+from support import (
+    EXAMPLES,
+    ROOT,
+    TICKGATE,
+    cli_json,
+    linear_score,
+    r2_by_hand,
+    write,
+    write_notebook,
+    write_predictor,
+)
+from ways import AS_REAL_USER, OTHER_GROUP, hand_over, has_real_user
 
 pytestmark = [pytest.mark.containers, pytest.mark.usefixtures("docker"), pytest.mark.timeout(900)]
 SLUG = "jane-street-real-time-market-data-forecasting"
@@ -24,13 +35,17 @@ TRAINS = f"""
 """
 # Every labelled table that it can find, anywhere but in the system's and the libraries' folders.
 LOOKS_AROUND = """
-    import json, os
+    import json, os, subprocess
     seen = {}
     for folder, folders, files in os.walk("/"):
         if folder == "/":
             folders[:] = set(folders) - {"proc", "sys", "usr", "opt"}
         for path in (os.path.join(folder, name) for name in files if name.endswith((".parquet", ".csv"))):
-            table = pl.read_csv(path) if path.endswith(".csv") else pl.read_parquet(path)
+            try:
+                table = pl.read_csv(path) if path.endswith(".csv") else pl.read_parquet(path)
+            except PermissionError:
+                assert subprocess.check_output(["head", "-c", "18", path]) == b"tickgate withholds"
+                continue
             if "responder_6" in table.columns and table.height:
                 seen[os.path.realpath(path)] = sorted(set(table["date_id"]))
     json.dump(seen, open("seen.json", "w"))
@@ -89,7 +104,7 @@ def test_from_a_wheel_a_notebook_that_trains_on_train_scores_as_it_does_locally(
     assert {path.stat().st_uid for path in Path("src/out").rglob("*")} == {os.getuid()}
 
 
-def test_an_export_is_replayed_with_its_train_cut_and_its_solution_hidden(train, base_image):
+def test_an_export_is_replayed_with_its_train_cut_and_its_solution_emptied(train, base_image):
     Path("input", SLUG).mkdir(parents=True)
     train.write_parquet(f"input/{SLUG}/train.parquet")
     exported = tickgate.export("input/export", train, days="104:")
@@ -106,8 +121,8 @@ def test_a_plain_predictor_is_fitted_and_scored_by_the_users_own_metric(base_ima
     write("mine.py", "def worst(rows):\n    return float((rows['target'] - rows['prediction']).abs().max())")
     task = tickgate.Task("day", target="y", features=["x"], metric="mine.py:worst", delay=1)
     write("elsewhere/secret.txt", "not the predictor's")
-    write("a $b: c/offset.txt", "0.25")
-    Path("a $b: c/link").symlink_to("../elsewhere")
+    write("a $b: c,d/offset.txt", "0.25")
+    Path("a $b: c,d/link").symlink_to("../elsewhere")
     model = """
         import os, polars as pl, tickgate
 
@@ -124,10 +139,25 @@ def test_a_plain_predictor_is_fitted_and_scored_by_the_users_own_metric(base_ima
             def __call__(self, test, lags):
                 return test.select("row_id", y=self.value)
     """
-    name = write("a $b: c/model.py", model) + ":Model"
+    name = write("a $b: c,d/model.py", model) + ":Model"
     run = tickgate.rerun(name, rows, task=task, days="7:", settings={"scale": 2}, base_image=base_image)
     assert run.score == 2 * sum(rows["y"][:7]) + 0.25 - min(rows["y"][7:])
-    assert "link" in str(run) and not Path("a $b: c/new.txt").exists()
+    assert "link" in str(run) and not Path("a $b: c,d/new.txt").exists()
+
+
+def test_weights_that_only_another_of_the_users_groups_can_read(train, base_image):
+    if not has_real_user():
+        pytest.skip("this takes root, and a Python that other users can run")
+    train.write_parquet("train.parquet")
+    model = write_predictor(top="assert open('weights.txt').read() == '1'", name="src/model.py")
+    weights = write("src/weights.txt", "1")
+    hand_over()
+    os.chown(weights, 0, OTHER_GROUP)
+    os.chmod(weights, 0o640)
+    groups = f"--groups={OTHER_GROUP},{os.stat('/var/run/docker.sock').st_gid}"
+    user = [groups if word.startswith("--groups") else word for word in AS_REAL_USER]
+    record = cli_json("rerun", model, "--data=train.parquet", f"--base-image={base_image}", through=user)
+    assert record["score"] == pytest.approx(linear_score(train))
 
 
 def test_a_submission_is_held_to_kaggles_rules(train_path, base_image):
@@ -140,7 +170,7 @@ def test_a_submission_is_held_to_kaggles_rules(train_path, base_image):
             tickgate.rerun(write("src/submission.py", source), train_path, base_image=base_image)
 
 
-def test_make_takes_its_variables_and_requirements_are_one_install(train, train_path, base_image):
+def test_requirements_are_one_install(train, train_path, base_image):
     write("inputs/weights/scale.txt", "1")
     write("src/neighbour.py", "SCALE = float(open('/kaggle/input/weights/scale.txt').read())")
     top = """
@@ -150,17 +180,17 @@ def test_make_takes_its_variables_and_requirements_are_one_install(train, train_
         assert pyarrow.table(pandas.DataFrame({"x": np.ones(2)})).num_rows == 2
         ctypes.CDLL("libgomp.so.1")
     """
-    paths = {
-        "SUBMISSION": write_predictor(top=top, name="src/model.py"),
-        "INPUT": "inputs",
-        "REQUIREMENTS": write("requirements.txt", "# for the test\ncachetools>=5\nnumpy==1.26.4\n"),
-        "DATA": train_path,
-        "OUT": "out",
-    }
-    variables = [f"{name}={Path(path).absolute()}" for name, path in paths.items()]
-    variables += ["ARGS=--days 102:", "MEMORY=2g", f"BASE_IMAGE={base_image}", f"VENV={sys.prefix}"]
-    make = ["make", "-C", ROOT, f"--old-file={sys.prefix}/.installed", "rerun"]
-    done = subprocess.run([*make, *variables], capture_output=True, text=True)
+    requirements = write("requirements.txt", "# for the test\ncachetools>=5\nnumpy==1.26.4\n")
+    options = [
+        "--kaggle-input=inputs",
+        "--days=102:",
+        "--memory-gb=2",
+        "--out=out",
+        f"--base-image={base_image}",
+    ]
+    model = write_predictor(top=top, name="src/model.py")
+    command = [*TICKGATE, "rerun", model, "--requirements", requirements, "--data", train_path, *options]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert tickgate.Run("out").score == pytest.approx(linear_score(train.filter(pl.col("date_id") >= 102)))
     assert json.loads(Path("out/result.json").read_text()) == {"Succeeded": True}
@@ -173,7 +203,7 @@ def test_a_base_image_keeps_its_own_libraries(docker, base_image, train, train_p
         "--target=libraries",
         f"--build-arg=BASE_IMAGE={base_image}",
     ]
-    docker("build", "--quiet", *libraries, ROOT)
+    docker("build", "--quiet", *libraries, f"--file={ROOT}/tickgate/hosts/container/Dockerfile", ROOT)
     install = "python3 -m pip install cachetools==5.5.0 tqdm==4.66.5"
     write("base/Dockerfile", f"FROM tickgate-test-libraries\nRUN {install}\nUSER nobody\n")
     docker("build", "--quiet", "--tag=tickgate-test-own-libraries", "base")

@@ -1,16 +1,16 @@
 """The parts of a rerun that need no Docker."""
 
 import io
+import json
 import os
-import runpy
 import tarfile
 from pathlib import Path
 
 import pytest
 
 import tickgate
-from support import ROOT, linear
-from tickgate.hosts.container.link import unpack
+from support import ROOT, linear, write
+from tickgate.hosts.container.running import unpack
 
 
 @pytest.mark.parametrize(
@@ -31,14 +31,25 @@ def test_what_cannot_work_is_refused_before_anything_starts(arguments, words, mo
     assert not os.listdir()
 
 
-def test_makes_variables_become_options():
-    arguments = runpy.run_path(str(ROOT / "docker/rerun.py"))["arguments"]
-    assert arguments({"CPUS": ""}) == ["--", "zero"]
-    given = {"SUBMISSION": "my model/a.py:f", "MEMORY": "500m", "SYSTEM_PACKAGES": "", "ARGS": "--days '3:'"}
-    assert arguments(given | {"PIDS": "9"}) == [
-        *("--kaggle-input=my model", "--pids=9", "--system-packages=", "--memory-gb=0.524288"),
-        *("--days", "3:", "--", "my model/a.py:f"),
-    ]
+@pytest.mark.parametrize(
+    ("info", "words"),
+    [
+        ({"host": {"arch": "amd64"}}, "podman is not supported"),
+        ({"SecurityOptions": [], "DockerRootDir": "/var/snap/docker/common", "Name": "pc"}, "Snap.*TMPDIR"),
+        ({"SecurityOptions": [], "DockerRootDir": "/var/lib/docker", "Name": "colima"}, "Colima.*TMPDIR"),
+    ],
+)
+def test_an_engine_that_cannot_work_is_named_with_the_fix(info, words, monkeypatch):
+    Path(write("bin/docker", f"#!/bin/sh\necho '{json.dumps(info)}'")).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{os.path.abspath('bin')}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("HOME", os.getcwd())
+    with pytest.raises(tickgate.UsageError, match=words):
+        tickgate.rerun()
+
+
+def test_a_checkout_needs_no_symbolic_links():
+    folders = ("core", "gateway", "protos", "server", "tickgate", "requirements", "docker")
+    assert not [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_symlink()]
 
 
 def archive(*members):

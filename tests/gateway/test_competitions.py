@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import assert_same_calls, cli_json
+from support import assert_same_calls, cli_json, run_in_place
 
 TARGETS = [f"target_{number}" for number in range(424)]
 
@@ -68,7 +68,7 @@ def test_hull_from_train_and_from_its_export(hull):
     returns, rates = train["forward_returns"].to_list(), train["risk_free_rate"].to_list()
     positions = [1.5 if before < 0 else 0.5 for before in returns[29:-1]]
     calls, predict = recording(contrarian)
-    run = tickgate.run(predict, hull, days="30:")
+    run = run_in_place(predict, hull, days="30:")
     assert run.score == pytest.approx(hull_by_hand(positions, returns[30:], rates[30:]), abs=1e-9)
     assert run.submission.rows() == list(zip(range(30, 60), positions, strict=True))
     assert run.submission.columns == ["date_id", "prediction"]
@@ -78,17 +78,17 @@ def test_hull_from_train_and_from_its_export(hull):
     assert first.row(0) == (*train.row(30)[:-3], True, *train[labels].row(29))
 
     again, predict = recording(contrarian)
-    assert tickgate.run(predict, tickgate.export("out", hull, days="30:")).score == run.score
+    assert run_in_place(predict, tickgate.export("out", hull, days="30:")).score == run.score
     assert_same_calls(again, calls)
     Path("out/solution.parquet").unlink()
     without_last = hull_by_hand(positions[:-1], returns[30:-1], rates[30:-1])
-    assert tickgate.run(contrarian, "out/test.csv").score == pytest.approx(without_last, abs=1e-9)
+    assert run_in_place(contrarian, "out/test.csv").score == pytest.approx(without_last, abs=1e-9)
 
 
 def test_hull_takes_each_reply_that_kaggle_does_and_rounds_as_it_does(hull):
     replies = [0.1, np.float64(0.1), 1, pd.Series([0.1]), pl.DataFrame({"prediction": 0.1})]
     replies.append(pd.DataFrame({"date_id": [5], "prediction": 0.1}))
-    run = tickgate.run(lambda test: replies[test["date_id"][0]], hull, days=":5")
+    run = run_in_place(lambda test: replies[test["date_id"][0]], hull, days=":5")
     assert run.submission["prediction"].to_list() == [float(np.float32(0.1)), 0.1, 1, 0.1, 0.1, 0.1]
 
 
@@ -105,13 +105,13 @@ def test_hull_takes_each_reply_that_kaggle_does_and_rounds_as_it_does(hull):
 )
 def test_a_hull_reply_that_kaggle_would_refuse_or_misread(reply, words, hull):
     with pytest.raises(tickgate.InvalidReplyError, match=f"at date_id 3: .*{words}"):
-        tickgate.run(lambda test: reply if test["date_id"][0] == 3 else 1.0, hull, days=":9")
+        run_in_place(lambda test: reply if test["date_id"][0] == 3 else 1.0, hull, days=":9")
 
 
 def test_mitsui_from_train_and_from_its_export(mitsui):
     train, labels = (pl.read_csv(mitsui / name).to_pandas() for name in ("train.csv", "train_labels.csv"))
     calls, predict = recording(follow_the_lags)
-    run = tickgate.run(predict, mitsui, days="4:")
+    run = run_in_place(predict, mitsui, days="4:")
     for day, (test, *lags) in enumerate(calls, 4):
         assert test.columns == [*train.columns, "is_scored"]
         assert test.row(0) == (*train.iloc[day], True)
@@ -128,7 +128,7 @@ def test_mitsui_from_train_and_from_its_export(mitsui):
     assert run.submission.columns == ["date_id", *TARGETS]
 
     again, predict = recording(follow_the_lags)
-    assert tickgate.run(predict, tickgate.export("out", mitsui, days="4:")).score == run.score
+    assert run_in_place(predict, tickgate.export("out", mitsui, days="4:")).score == run.score
     assert_same_calls(again, calls)
 
 
@@ -139,7 +139,7 @@ def test_mitsuis_history_lacks_each_groups_last_days(mitsui):
 
         predict = staticmethod(demo)
 
-    tickgate.run(model := Model(), mitsui, days="12:")
+    run_in_place(model := Model(), mitsui, days="12:")
     for group in range(1, 5):
         known = pl.any_horizontal(pl.col(TARGETS[106 * (group - 1) : 106 * group]).is_not_null())
         assert model.history.filter(known)["date_id"].to_list() == list(range(12 - group))
@@ -158,7 +158,7 @@ def test_mitsuis_history_lacks_each_groups_last_days(mitsui):
 )
 def test_a_mitsui_reply_that_kaggle_would_refuse_or_misread(spoil, words, mitsui):
     with pytest.raises(tickgate.InvalidReplyError, match=f"at date_id 1: .*{words}"):
-        tickgate.run(lambda test, *lags: spoil(demo(test)) if test[0, 0] else demo(test), mitsui, days=":2")
+        run_in_place(lambda test, *lags: spoil(demo(test)) if test[0, 0] else demo(test), mitsui, days=":2")
 
 
 @pytest.mark.parametrize(("name", "baseline"), [("hull", "constant:1"), ("mitsui", "noise")])
@@ -168,8 +168,8 @@ def test_each_runs_with_no_data(name, baseline):
 
 def test_a_score_past_all_that_is_plausible_is_flagged(hull):
     returns = pl.read_csv(hull / "train.csv", infer_schema_length=None)["forward_returns"]
-    assert "plausible" in str(tickgate.run(lambda test: float(returns[test[0, 0]] > 0), hull))
-    assert "plausible" not in str(tickgate.run(lambda test: 0.0, hull))
+    assert "plausible" in str(run_in_place(lambda test: float(returns[test[0, 0]] > 0), hull))
+    assert "plausible" not in str(run_in_place(lambda test: 0.0, hull))
 
 
 @pytest.mark.parametrize(
@@ -182,11 +182,11 @@ def test_a_score_past_all_that_is_plausible_is_flagged(hull):
     ],
 )
 def test_known_answers_on_hulls_real_train(predict, expected):
-    run = tickgate.run(predict, real("TICKGATE_HULL_DATA") / "train.csv", days="8810:8989")
+    run = run_in_place(predict, real("TICKGATE_HULL_DATA") / "train.csv", days="8810:8989")
     assert run.score == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(("predict", "expected"), [(demo, -0.0562732865), (follow_the_lags, -0.1577557112)])
 def test_known_answers_on_mitsuis_real_test_files(predict, expected):
-    run = tickgate.run(predict, real("TICKGATE_MITSUI_DATA") / "test.csv")
+    run = run_in_place(predict, real("TICKGATE_MITSUI_DATA") / "test.csv")
     assert (run.score, run.record.scored_rows) == (pytest.approx(expected, abs=1e-9), 90)

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import linear
+from support import linear, run_in_place
 
 VALUE = pl.col("responder_6")
 WRONG = {
@@ -37,6 +37,6 @@ def test_a_wrong_reply_is_named_with_its_batch(case, train_path):
         return spoil(reply) if (test["date_id"][0], test["time_id"][0]) == (2, 7) else reply
 
     with pytest.raises(tickgate.InvalidReplyError, match=message) as caught:
-        tickgate.run(predict, train_path)
+        run_in_place(predict, train_path)
     assert (caught.value.date_id, caught.value.time_id) == (102, 7)
     assert caught.value.run.batches == 2 * 12 + 7

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tickgate
-from support import EXAMPLES, assert_same_calls, cli, cli_json
+from support import EXAMPLES, assert_same_calls, cli, cli_json, run_in_place
 from tickgate import Task
 
 DAYS = [datetime.date(2024, 3, 22) + datetime.timedelta(days) for days in (0, 3, 4, 5, 6, 11, 12, 13)]
@@ -76,8 +76,8 @@ def test_changing_what_is_not_yet_known_changes_nothing_given_so_far(
     ).with_columns(pl.col("x").fill_null(3))
     start = int(f"{DAYS[first]:%Y%m%d}") if dates == "numbers" else DAYS[first]
     one, other = Witness(), Witness()
-    run = tickgate.run(one, rows, task=task, days=(start, None))
-    tickgate.run(other, changed, task=task, days=(start, None))
+    run = run_in_place(one, rows, task=task, days=(start, None))
+    run_in_place(other, changed, task=task, days=(start, None))
 
     so_far = rows.filter(position.is_between(first, today)).n_unique(["position", "slot"])
     assert_same_calls(one.calls[:so_far], other.calls[:so_far])
@@ -101,12 +101,12 @@ def test_an_export_of_late_labels_gives_the_same_calls_and_finds_its_truth_in_th
     rows = table(0, dates, timed=dates != "dates", symbols=True)
     task = Task("when", "slot" if dates == "numbers" else None, "y", ("x",), "name", delay=2)
     one, other = Witness(), Witness()
-    score = tickgate.run(one, rows, task=task).score
-    assert tickgate.run(other, tickgate.export("out", rows, task=task), task=task).score == score
+    score = run_in_place(one, rows, task=task).score
+    assert run_in_place(other, tickgate.export("out", rows, task=task), task=task).score == score
     assert_same_calls(one.calls, other.calls)
     Path("out/solution.parquet").unlink()
     known = rows.filter(pl.col("position") < len(DAYS) - 2)
-    assert tickgate.run(Witness(), "out", task=task).score == pytest.approx(
+    assert run_in_place(Witness(), "out", task=task).score == pytest.approx(
         ((known["x"] - known["y"]) ** 2).mean()
     )
 
@@ -129,8 +129,8 @@ def repeat_the_lag(test, lags):
 def test_labels_that_overlap_are_refused_until_the_task_states_a_delay(days, symbols, horizon):
     rows, task = forward_returns(days, symbols, horizon), Task("day", None, "y", ("x",), "name", metric="r2")
     with pytest.raises(tickgate.DataError, match=r"y correlates 0\.\d+ .* delay = 5"):
-        tickgate.run(repeat_the_lag, rows, task=task)
-    assert tickgate.run(repeat_the_lag, rows, task=replace(task, delay=horizon)).score < 0
+        run_in_place(repeat_the_lag, rows, task=task)
+    assert run_in_place(repeat_the_lag, rows, task=replace(task, delay=horizon)).score < 0
 
 
 def test_labels_that_do_not_overlap_need_no_delay():
@@ -147,7 +147,7 @@ def test_a_failure_and_the_options_speak_in_the_users_own_dates():
     task = Task("when", None, "y", ("x",), "name", delay=1)
     rows = table(1, "timestamps", True, True)
     with pytest.raises(tickgate.PredictorError, match="at when 2024-03-26 10:00:00") as caught:
-        tickgate.run(predict, rows, task=task, days="2024-03-26:")
+        run_in_place(predict, rows, task=task, days="2024-03-26:")
     error = tickgate.Run(caught.value.run.folder).error
     assert (error.date_id, error.time_id) == (datetime.date(2024, 3, 26), "10:00:00")
     with pytest.raises(tickgate.UsageError, match="dates look like 2024-03-22"):

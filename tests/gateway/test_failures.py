@@ -20,6 +20,7 @@ from support import (
     cli_json,
     is_gone,
     linear,
+    run_in_place,
     serving,
     wait_for,
     write,
@@ -133,7 +134,7 @@ def test_a_hang_in_the_callers_process_is_located_and_stopped(train_path):
         return linear(test, lags)
 
     with pytest.raises(tickgate.PredictorError, match=r"(?s)time_id 3.*test_failures\.py.*in predict"):
-        tickgate.run(predict, train_path, timeout=2)
+        run_in_place(predict, train_path, timeout=2)
     assert stopped.wait(PATIENCE)
 
 
@@ -173,12 +174,12 @@ def test_a_stopped_gateway_leaves_no_process_and_no_run_that_looks_whole(how, tr
 
 
 def test_an_earlier_run_is_never_overwritten(train_path):
-    tickgate.run(linear, train_path, out="run")
+    run_in_place(linear, train_path, out="run")
     before = Path("run/run.json").read_bytes()
     done = cli("run", "--data", train_path, "--out", "run")
     assert (done.returncode, Path("run/run.json").read_bytes()) == (2, before)
     assert "already exists" in done.stderr
-    assert len({tickgate.run(linear, train_path).folder for _ in range(3)}) == 3
+    assert len({run_in_place(linear, train_path).folder for _ in range(3)}) == 3
 
 
 def test_a_full_disk_leaves_no_half_written_result():
@@ -239,7 +240,7 @@ def test_ctrl_c_in_the_middle_of_a_write_loses_nothing_and_is_no_exception(monke
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt) as caught, contextlib.suppress(Exception):
-            tickgate.run(predict, data, lockstep=True)
+            run_in_place(predict, data, lockstep=True)
     finally:
         restored = signal.signal(signal.SIGINT, previous)
     assert restored is signal.default_int_handler

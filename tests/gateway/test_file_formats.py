@@ -18,7 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tickgate
-from support import write
+from support import run_in_place, write
 from tickgate_gateway.data import arrow_file, csv_file, files, parts
 from tickgate_gateway.data.table import Table
 
@@ -213,6 +213,6 @@ def test_every_writer_and_format_gives_the_same_rows_and_score(name, seed, symbo
     assert sent["ticker", "x"].rows() == rows.sort("day", "ticker")["ticker", "x"].rows()
     scored = tickgate.score(folder / f"guess-{name}", folder / f"truth-{name}", task=task)
     assert scored.score == pytest.approx(expected, rel=1e-12)
-    assert tickgate.run(copy_x, folder / f"rows-{name}", task=task).score == pytest.approx(
+    assert run_in_place(copy_x, folder / f"rows-{name}", task=task).score == pytest.approx(
         expected, rel=1e-12
     )

@@ -7,12 +7,22 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import KEYS, RESPONDERS, Recording, assert_same_calls, cli, cli_json, linear, linear_score
+from support import (
+    KEYS,
+    RESPONDERS,
+    Recording,
+    assert_same_calls,
+    cli,
+    cli_json,
+    linear,
+    linear_score,
+    run_in_place,
+)
 
 
 def replay(data, **options):
     seen = Recording()
-    return tickgate.run(seen, data, **options), seen.calls
+    return run_in_place(seen, data, **options), seen.calls
 
 
 def rewrite(folder, change):
@@ -91,7 +101,7 @@ def test_a_folder_with_train_and_test_says_which_was_used(train_path, exported):
 
 def refusal(data, **options):
     with pytest.raises(tickgate.DataError) as caught:
-        tickgate.run(lambda test, lags: pytest.fail("a batch was sent"), data, **options)
+        run_in_place(lambda test, lags: pytest.fail("a batch was sent"), data, **options)
     assert not Path("runs").exists()
     return str(caught.value)
 
@@ -159,7 +169,7 @@ def test_a_batch_past_the_limit_is_refused():
 
 def test_export_keeps_warm_up_days_unscored_and_overwrites_nothing(train, train_path):
     folder = tickgate.export("out", train_path, days="102:", warmup_days=1)
-    assert tickgate.run(linear, folder).score == pytest.approx(
+    assert run_in_place(linear, folder).score == pytest.approx(
         linear_score(train.filter(pl.col("date_id") > 102))
     )
     assert sorted(path.name for path in folder.iterdir()) == [

@@ -11,7 +11,17 @@ from pathlib import Path
 import pytest
 
 import tickgate
-from support import PATIENCE, TICKGATE, background, cli_json, linear, linear_score, wait_for, write_predictor
+from support import (
+    PATIENCE,
+    TICKGATE,
+    background,
+    cli_json,
+    linear,
+    linear_score,
+    run_in_place,
+    wait_for,
+    write_predictor,
+)
 
 POOLS = """
 import multiprocessing
@@ -31,7 +41,8 @@ if lags is not None:
 @pytest.mark.parametrize("way", ["'model.py'", "__import__('model').predict"], ids=["process", "thread"])
 def test_pools_of_processes_work_in_fit_and_predict(way, train, train_path):
     write_predictor(POOL_EACH_DAY, POOLS)
-    script = f"import tickgate; print(tickgate.run({way}, {str(train_path)!r}, total_timeout=100).score)"
+    arguments = f"{way}, {str(train_path)!r}, keep_state=True, total_timeout=100"
+    script = f"import tickgate; print(tickgate.run({arguments}).score)"
     output = subprocess.check_output([sys.executable, "-c", script], timeout=PATIENCE)
     assert float(output) == pytest.approx(linear_score(train))
 
@@ -82,7 +93,7 @@ def test_a_failure_gives_both_dates_the_saved_batch_and_its_cause(train_path):
         return linear(test, lags) if test["date_id"][0] < 2 else 1 / 0
 
     with pytest.raises(tickgate.PredictorError) as caught:
-        tickgate.run(predict, train_path, out="run")
+        run_in_place(predict, train_path, out="run")
     assert str(caught.value).startswith("at date_id 102, time_id 0")
     assert str(caught.value).endswith("saw this day as date_id 2. The batch is saved in run/failed_batch.")
     assert isinstance(caught.value.__cause__, ZeroDivisionError)

@@ -21,6 +21,7 @@ from support import (
     linear,
     linear_score,
     r2_by_hand,
+    run_in_place,
     write_predictor,
 )
 from tickgate_server.kept_frames import KeptFrames
@@ -28,7 +29,7 @@ from tickgate_server.kept_frames import KeptFrames
 
 def test_predict_gets_what_kaggle_would_send(train, train_path):
     seen = Recording()
-    run = tickgate.run(seen, train_path, days="102:104")
+    run = run_in_place(seen, train_path, days="102:104")
 
     expected = train.filter(pl.col("date_id").is_between(102, 104))
     tests = pl.concat(test for test, _ in seen.calls)
@@ -52,7 +53,7 @@ def test_predict_gets_what_kaggle_would_send(train, train_path):
 
 def test_the_first_day_in_the_data_gets_empty_lags_of_the_right_schema(train_path):
     seen = Recording()
-    tickgate.run(seen, train_path)
+    run_in_place(seen, train_path)
     first, second, *_ = (lags for _, lags in seen.calls if lags is not None)
     assert first.is_empty()
     assert first.schema == second.schema
@@ -61,7 +62,7 @@ def test_the_first_day_in_the_data_gets_empty_lags_of_the_right_schema(train_pat
 def test_every_mode_gives_the_same_predictions(train, train_path):
     model = write_predictor()
     runs = [
-        tickgate.run(predictor, train_path, lockstep=lockstep)
+        run_in_place(predictor, train_path, lockstep=lockstep)
         for predictor in (model, linear)
         for lockstep in (False, True)
     ]
@@ -105,7 +106,7 @@ def test_no_ordinary_use_of_a_batch_shows_or_alters_another(train, train_path):
         test.extend(kept[0])
         return linear(kept[-1], lags)
 
-    assert tickgate.run(predict, train_path, days=100).score == pytest.approx(
+    assert run_in_place(predict, train_path, days=100).score == pytest.approx(
         linear_score(train.filter(date_id=100))
     )
     assert pl.concat(kept)[FEATURES].equals(train.filter(date_id=100)[FEATURES])
@@ -113,7 +114,7 @@ def test_no_ordinary_use_of_a_batch_shows_or_alters_another(train, train_path):
 
 def test_batches_yields_what_a_run_passes(train_path):
     seen = Recording()
-    tickgate.run(seen, train_path, days="103:", warmup_days=1)
+    run_in_place(seen, train_path, days="103:", warmup_days=1)
     assert_same_calls(list(tickgate.batches(train_path, days="103:", warmup_days=1)), seen.calls)
 
 
@@ -136,7 +137,7 @@ def test_current_task_answers_only_with_the_task_of_its_own_run():
             seen.extend([tickgate.current_task().target, pool.submit(tickgate.current_task).result().target])
         return test.select("row_id", y="x")
 
-    tickgate.run(predict, pl.DataFrame({"day": 1, "x": 1.0, "y": 1.0}), task=task)
+    run_in_place(predict, pl.DataFrame({"day": 1, "x": 1.0, "y": 1.0}), task=task)
     assert seen == ["y", "y"]
     with pytest.raises(RuntimeError, match="only in a predictor"):
         tickgate.current_task()
@@ -144,14 +145,14 @@ def test_current_task_answers_only_with_the_task_of_its_own_run():
 
 def test_warm_up_days_are_replayed_but_not_scored(train, train_path):
     seen = Recording()
-    run = tickgate.run(seen, train_path, warmup_days=2)
+    run = run_in_place(seen, train_path, warmup_days=2)
     assert [test["is_scored"].all() for test, _ in seen.calls] == [False] * 24 + [True] * 48
     assert run.rows == train.height
     assert run.score == pytest.approx(linear_score(train.filter(pl.col("date_id") >= 102)), rel=1e-10)
 
 
 def test_predictions_are_clipped_and_counted(train, train_path):
-    run = tickgate.run(
+    run = run_in_place(
         lambda test, lags: test.select("row_id", responder_6=pl.col("feature_06") * 4), train_path
     )
     raw = train["feature_06"] * 4
@@ -176,7 +177,7 @@ def test_replies_may_change_type_from_batch_to_batch(train, train_path):
         ][test["time_id"][0] % 9]
 
     assert (
-        tickgate.run(predict, train_path).submission["responder_6"].to_list() == train["symbol_id"].to_list()
+        run_in_place(predict, train_path).submission["responder_6"].to_list() == train["symbol_id"].to_list()
     )
 
 
@@ -192,7 +193,7 @@ def test_a_closure_runs_twice_on_one_worker_thread_and_can_read_the_lags(train_p
             assert tickgate.current_lags().equals(kept[-1])
             return linear(test, lags)
 
-        tickgate.run(predict, train_path)
+        run_in_place(predict, train_path)
         assert len(kept) == 6
         assert len(threads) == 1
         assert threading.get_ident() not in threads
@@ -201,12 +202,12 @@ def test_a_closure_runs_twice_on_one_worker_thread_and_can_read_the_lags(train_p
 
 
 def test_truth_comes_from_the_solution_or_else_the_next_days_lags(train, exported):
-    run = tickgate.run(linear, exported)
+    run = run_in_place(linear, exported)
     assert run.record.truth == "solution.parquet"
     assert run.score == pytest.approx(linear_score(train), rel=1e-10)
 
     (exported / "solution.parquet").unlink()
-    run = tickgate.run(linear, exported)
+    run = run_in_place(linear, exported)
     labelled = train.filter(pl.col("date_id") < 105)
     assert (run.record.truth, run.record.scored_rows) == ("the next day's lags", labelled.height)
     assert run.score == pytest.approx(linear_score(labelled), rel=1e-10)
@@ -227,7 +228,7 @@ def test_the_command_with_no_arguments_scores_synthetic_data_and_says_so():
 
 def test_kaggles_mock_runs_and_says_why_it_has_no_score(real_data):
     seen = Recording()
-    run = tickgate.run(seen, real_data / "kaggle-mock")
+    run = run_in_place(seen, real_data / "kaggle-mock")
     assert (run.rows, run.score) == (39, None)
     assert "no labels" in str(run)
     for frame, name in zip(seen.calls[0], ("test", "lags"), strict=True):
@@ -238,5 +239,5 @@ def test_kaggles_mock_runs_and_says_why_it_has_no_score(real_data):
 
 def test_known_answers_on_real_rows(real_data):
     assert tickgate.run("zero", real_data / "train-fragments").score == 0
-    run = tickgate.run(linear, real_data / "train-fragments")
+    run = run_in_place(linear, real_data / "train-fragments")
     assert (run.rows, run.batches, round(run.score, 8)) == (40_000, 2_259, 0.00291215)

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import write
+from support import run_in_place, write
 
 TASK = """
 metric = "mae"
@@ -32,7 +32,7 @@ def test_nothing_of_jane_streets_leaks_into_another_task():
         calls.append((test, lags))
         return test.select("order", price="load")
 
-    run = tickgate.run(predict, ROWS, task=write("task.toml", TASK))
+    run = run_in_place(predict, ROWS, task=write("task.toml", TASK))
     assert (run.score, run.record.clipped, run.task.limits) == (2.5, 0, tickgate.Limits())
     assert run.submission.rows() == ROWS["order", "load"].rows()
     assert calls[0][0].rows(named=True)[0] == {

@@ -14,10 +14,10 @@ import pyarrow as pa
 import pytest
 
 import tickgate
-from support import linear
+from support import linear, run_in_place
+from tickgate.inputs.data import parse_data
 from tickgate_core.calendar import Span
 from tickgate_gateway.contract import Contract
-from tickgate_gateway.data.opening import open_source
 from tickgate_gateway.replies import parquet_to_arrow
 from tickgate_gateway.tally import Tally
 from tickgate_protos.predictor_pb2 import Failure, Reply, Request, Response
@@ -129,7 +129,7 @@ def test_nothing_is_sent_early(lockstep, train_path, monkeypatch):
 
     monkeypatch.setattr(Link, "send", sending)
     monkeypatch.setattr(Link, "receive", receiving)
-    tickgate.run(linear, train_path, lockstep=lockstep)
+    run_in_place(linear, train_path, lockstep=lockstep)
     assert max(peak) == (1 if lockstep else 12)
 
 
@@ -145,7 +145,7 @@ def mutate(data, chance):
 
 @pytest.mark.parametrize("form", [None, "lz4", "zstd", "parquet"])
 def test_fuzzed_frames_are_refused_or_read_as_pyarrow_reads_them(form, train_path, tmp_path):
-    block = next(open_source(train_path, tickgate.JANE_STREET, Span(), tmp_path).blocks())
+    block = next(parse_data(train_path).open(tickgate.JANE_STREET, Span(), tmp_path).blocks())
     reply, chance, refused = linear(block.batch(0), None), random.Random(0), 0
     good = reply.to_pandas().to_parquet(index=False) if form == "parquet" else as_ipc(reply, form)
     contract, tally = Contract(block.task), Tally(block)

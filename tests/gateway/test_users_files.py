@@ -13,14 +13,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tickgate
-from support import KEYS, PATIENCE, Recording, assert_same_calls, linear, linear_score
+from support import KEYS, PATIENCE, Recording, assert_same_calls, linear, linear_score, run_in_place
 from tickgate_gateway.data.files import read_chunks, reading
 from tickgate_gateway.data.table import Table
 
 
 def replay(data, **options):
     seen = Recording()
-    return tickgate.run(seen, data, **options), seen.calls
+    return run_in_place(seen, data, **options), seen.calls
 
 
 def parts(frame, key, name, write):
@@ -157,7 +157,7 @@ def on_last_row(name, value):
 
 def refusal(data, **options):
     with pytest.raises(tickgate.DataError) as caught:
-        tickgate.run(lambda test, lags: pytest.fail("a batch was sent"), data, **options)
+        run_in_place(lambda test, lags: pytest.fail("a batch was sent"), data, **options)
     assert not Path("runs").exists()
     return str(caught.value)
 
@@ -203,7 +203,7 @@ def test_missing_data_and_empty_ranges(train_path):
 
 def test_the_current_folder_gives_the_same_score_a_second_time(train):
     parts(train, "date_id", "../day-{}.parquet", PARQUET)
-    scores = [tickgate.run(linear, ".").score for _ in range(2)]
+    scores = [run_in_place(linear, ".").score for _ in range(2)]
     assert scores == [pytest.approx(linear_score(train), rel=1e-10)] * 2
 
 
@@ -227,7 +227,7 @@ def test_odd_characters_in_the_paths_of_data_and_copies(suffix, train, monkeypat
     table = Table(folder / f"train.{suffix}", "date_id", KEYS, folder)
     table.settle(KEYS, dict(train.schema), KEYS)
     assert table.read(table.dates, KEYS).equals(train[KEYS])
-    assert tickgate.run(linear, folder / f"train.{suffix}").score == pytest.approx(linear_score(train))
+    assert run_in_place(linear, folder / f"train.{suffix}").score == pytest.approx(linear_score(train))
 
 
 def test_ctrl_c_does_not_wait_for_the_rest_of_a_csv_file(monkeypatch, tmp_path):

@@ -2,7 +2,6 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -10,8 +9,6 @@ import pytest
 
 import tickgate
 from support import cli, cli_json, linear, linear_score, serving, write, write_notebook, write_predictor
-from tickgate.running.launch import execute
-from tickgate.running.spec import RunSpec
 
 REPLY = "test.select('row_id', responder_6=-0.03 * pl.col('feature_06').fill_null(0))"
 PREDICT = f"import polars as pl\ndef predict(test, lags):\n    return {REPLY}\n"
@@ -121,8 +118,10 @@ def test_a_predictors_open_files_are_flushed_when_the_run_ends(train_path):
 
 def test_run_local_gateway_writes_the_submission_and_gives_the_score(train, exported, capsys):
     server = tickgate.InferenceServer(linear)
-    for _ in range(2):
-        run = server.run_local_gateway((str(exported / "test.parquet"), str(exported / "lags.parquet")))
+    for keep_state in (True, False):
+        run = server.run_local_gateway(
+            keep_state=keep_state, data_paths=(str(exported / "test.parquet"), str(exported / "lags.parquet"))
+        )
     assert run.score == pytest.approx(linear_score(train))
     assert f"{run.score:.6g}" in capsys.readouterr().out
     assert pl.read_parquet("submission.parquet").equals(run.submission)
@@ -172,8 +171,9 @@ def test_a_callable_takes_its_modules_fit_and_globals_to_a_process_of_its_own(tr
         + PREDICT.replace("-0.03", "slope"),
         space,
     )
-    spec = replace(RunSpec.of(space["predict"], train, settings={"sign": -1}), own_process=True)
-    assert execute(spec).score == pytest.approx(linear_score(train))
+    assert tickgate.run(space["predict"], train, settings={"sign": -1}).score == pytest.approx(
+        linear_score(train)
+    )
     assert "slope" not in space
 
 
@@ -216,9 +216,16 @@ def test_run_scores_what_kaggle_would_reject_and_says_why(train):
         assert cause in str(run)
 
 
+def test_the_command_line_never_respells_the_users_text(train_path):
+    words = "set `strict=False`, or `days=3`"
+    model = write_predictor(f"raise ValueError({words!r})", top="def fit(history): pass")
+    record = cli_json("run", model, "--data", train_path, status=1)
+    assert words in record["error"]["message"] and "start later with --days" in record["notes"][0]
+
+
 def test_a_callables_own_exception_is_the_errors_cause(train):
     with pytest.raises(tickgate.PredictorError) as failure:
-        tickgate.run(lambda test, lags: 1 / 0, train)
+        tickgate.run(lambda test, lags: 1 / 0, train, keep_state=True)
     assert isinstance(failure.value.__cause__, ZeroDivisionError)
 
 

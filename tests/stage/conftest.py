@@ -23,4 +23,5 @@ def mounted(request):
 def short_tmp():
     """A folder for TMPDIR. tickgate passes over one whose path is as long as pytest's."""
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o777)
         yield Path(folder)

@@ -4,8 +4,10 @@ import datetime
 import gzip
 import shutil
 import tempfile
-from dataclasses import replace
+import zipfile
 from pathlib import Path
+from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,24 +18,29 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tickgate
-from support import KEYS, RESPONDERS
-from tickgate.hosts.stage import build_stage
-from tickgate.running.sources import open_data
+from support import KEYS
+from tickgate.inputs.predictors import parse_predictor
+from tickgate.running.options import RunOptions
 from tickgate.running.spec import RunSpec
 from tickgate.stage.copying import copy_mounts
+from tickgate.stage.staging import Staging
 from tickgate_core.stage import INPUT
 
 
-def shown(data, cut_cache=None, **options):
-    """The folder `input` as a predictor sees it, and the stage."""
-    spec = RunSpec.of("zero", data, kaggle_input="input", **options)
-    spec = replace(spec, stage=replace(spec.stage, cut_cache=cut_cache))
+def shown(data, **options):
+    """The folder `input` as a predictor sees it; and the stage's mounts, with what the record says of it."""
+    spec = RunSpec.of(RunOptions(kaggle_input="input", **options), parse_predictor("zero"), data)
     scratch = Path(tempfile.mkdtemp(dir=".")).absolute()
-    staging = build_stage(spec, open_data(spec, scratch), scratch, scratch)
-    copy_mounts(
-        [mount for mount in staging.stage.mounts if mount.mode == "read-only"], INPUT, scratch / "seen"
-    )
-    return scratch / "seen", staging
+    source = spec.data.open(spec.task, spec.span, scratch)
+    staging = Staging(spec.stage, spec.predictor, source.task, source, scratch, scratch)
+    said = SimpleNamespace(cut=[], withheld=[], trusted=[], mounts=staging.kaggle_mounts[:-1])
+    copy_mounts(said.mounts, INPUT, scratch / "seen")
+    staging.report(said)
+    return scratch / "seen", said
+
+
+def is_withheld(path):
+    return path.read_bytes().startswith(b"tickgate withholds this file")
 
 
 def put(name):
@@ -52,12 +59,29 @@ def read_parts(folder):
     )
 
 
+def without_origin(export):
+    """As if the user had made the files, or an earlier release."""
+    for path in filter(Path.is_file, export.rglob("*.parquet")):
+        pl.read_parquet(path.read_bytes()).write_parquet(path)
+    return export
+
+
 @pytest.fixture(params=["train", "export"])
 def replay(request, train_path):
     """Two ways to replay days 103 and 104. An export calls them 0 and 1."""
     if request.param == "train":
         return {"data": train_path, "days": "103:104"}
     return {"data": tickgate.export("export", train_path, days="103:104")}
+
+
+def test_test_files_with_no_origin_are_found_in_train_or_else_labels_are_withheld(train, train_path):
+    export = without_origin(tickgate.export("export", train_path, days="102:104"))
+    train.select(*KEYS, "responder_6").write_csv(put("labels.csv"))
+    assert is_withheld(shown(export)[0] / "labels.csv")
+    train.write_parquet(put("prepared.parquet"))
+    seen, _ = shown(export, days="1:")
+    assert pl.read_parquet(seen / "prepared.parquet").equals(before(train, 103))
+    assert pl.read_csv(seen / "labels.csv")["date_id"].max() == 102
 
 
 def test_only_the_file_that_straddles_the_cut_is_written_again(train, replay):
@@ -67,12 +91,10 @@ def test_only_the_file_that_straddles_the_cut_is_written_again(train, replay):
     seen, staging = shown(**replay)
     assert read_parts(seen / "js/train.parquet").equals(before(train, 103))
     assert len(list(seen.rglob("part-0.parquet"))) == 3  # notebooks loop over the partitions
-    assert Path("input/js/train.parquet/partition_id=0").absolute() in [
-        m.source for m in staging.stage.mounts
-    ]
-    assert staging.notes == [
-        "The predictor's input is cut where the replay begins, "
-        "in /kaggle/input/js: train.parquet before date_id 103."
+    assert Path("input/js/train.parquet/partition_id=0").absolute() in [one.source for one in staging.mounts]
+    assert staging.cut == [
+        f"/kaggle/input/js/train.parquet/partition_id={number}/part-0.parquet before date_id 103"
+        for number in (1, 2)
     ]
 
 
@@ -115,42 +137,95 @@ def test_a_csv_file_keeps_its_bytes_up_to_the_cut(train, replay):
 @pytest.mark.parametrize("days", ["103:104", "104:105", "100:101"])
 def test_an_export_under_the_input_gives_no_answer_away(train, train_path, replay, days):
     tickgate.export("input/export", train_path, days=days)
+    without_origin(tickgate.export("input/older", train_path, days="103:105"))
     pl.read_parquet("input/export/solution.parquet")["row_id", "responder_6"].write_csv(put("answers.csv"))
     seen, _ = shown(**replay)
+    assert is_withheld(seen / "older/solution.parquet")
+    assert is_withheld(seen / "older/lags.parquet/date_id=1/part-0.parquet")
     if days == "100:101":
         assert read_parts(seen / "export/lags.parquet").equals(read_parts(Path("input/export/lags.parquet")))
-        assert (seen / "answers.csv").read_bytes() == Path("input/answers.csv").read_bytes()
         return
-    assert not (seen / "export/solution.parquet").exists()
+    assert is_withheld(seen / "answers.csv") and pl.read_parquet(seen / "export/solution.parquet").is_empty()
     future = train.filter(pl.col("date_id").is_between(103, 104))
     lags, test = (read_parts(seen / f"export/{name}.parquet") for name in ("lags", "test"))
     assert not set(lags["responder_6_lag_1"]) & set(future["responder_6"])
     assert len(test) and not set(test["feature_06"]) & set(future["feature_06"])
     if days == "103:104":
         assert lags["responder_6_lag_1"].to_list() == train.filter(date_id=102)["responder_6"].to_list()
-        assert not (seen / "answers.csv").exists()
 
 
-def test_tables_of_other_data_are_left_alone(train, replay):
-    other = pl.read_parquet(tickgate.synth("other", days=6, seed=2, steps=12, symbols=5))
-    other.write_parquet(put("from_zero.parquet"))
-    other.with_columns(pl.col("date_id") + 100).write_parquet(put("same_dates.parquet"))
-    other.select("responder_6").write_csv(put("undated.csv"))
+def test_each_kind_of_file_gets_its_rule(train, replay):
     pl.DataFrame({"date_id": range(200), "rate": 0.5}).write_csv(put("rates.csv"))
+    pl.DataFrame({"symbol_id": range(200), "sector": "x"}).write_csv(put("sectors.csv"))
     pl.DataFrame({"row_id": range(60), "responder_6": 0.0}).write_csv(put("sample_submission.csv"))
-    put("broken.parquet").write_text("not Parquet")
-    _, staging = shown(**replay)
-    assert [mount.source for mount in staging.stage.mounts if mount.mode == "read-only"] == [
-        Path("input").absolute()
-    ]
-    assert staging.notes == []
+    train.select("feature_00", "feature_01").head(100).write_csv(put("hundred.csv"))
+    train.select("feature_00").head(101).write_csv(put("more.csv"))
+    train.write_parquet(put("mine/whole.parquet"))
+    for name in ("broken.parquet", "sheet.xlsx", "model.pkl"):
+        put(name).write_text("anything")
+    seen, said = shown(**replay, trust=["input/mine"])
+    assert (
+        said.cut == ["/kaggle/input/rates.csv before date_id 103"]
+        and len(pl.read_csv(seen / "rates.csv")) == 103
+    )
+    withheld = ["broken.parquet", "more.csv", "sheet.xlsx"]
+    assert sorted(Path(line.split()[0]).name for line in said.withheld) == withheld
+    assert sorted(Path(line).name for line in said.trusted) == ["hundred.csv", "model.pkl", "whole.parquet"]
+    for path in filter(Path.is_file, Path("input").rglob("*")):
+        is_whole = (seen / path.relative_to("input")).read_bytes() == path.read_bytes()
+        assert is_whole == (path.name not in ["rates.csv", *withheld]), path
 
 
 def test_synthetic_days_leave_the_users_train_whole(train):
     train.with_columns(pl.col("date_id") - 100).write_parquet(put("prepared.parquet"))
-    train.write_parquet(put("later.parquet"))
-    made_up = tickgate.synth("made-up", days=3, seed=5, steps=12, symbols=5)
-    assert shown(made_up)[1].notes == []
+    assert [mount.source for mount in shown(None, task="hull")[1].mounts] == [Path("input").absolute()]
+
+
+def derived(rows, random, date, symbol, label):
+    """Files that a user might make of train, by name. Each keeps the date, a label or a feature."""
+    rows = rows.with_columns(pl.col(label).round(random.choice([2, 9])))
+    if random.random() < 0.5:
+        rows = rows.with_columns(pl.col(symbol) + 1).sample(fraction=1, shuffle=True, seed=0)
+    dropped, renamed = (
+        random.sample([date, "feature", label], count) for count in (random.randint(0, 2),) * 2
+    )
+    kept = [name for name in (date, "feature") if name not in dropped]
+    renamed = [name for name in renamed if name not in dropped or name == label]
+    if not (set(kept) - set(renamed)) and label in renamed:
+        renamed.remove(label)
+    rows = rows.drop(set(dropped) - {label}).rename({name: f"my {name}" for name in renamed})
+    rows = rows.rename(random.choice([str, str.upper]))
+    parts = rows.partition_by(rows.columns[0], include_key=False) if random.random() < 0.5 else [rows]
+    suffix = random.choice(["parquet", "csv", "csv.gz", "csv.zip", "arrow"])
+    for number, part in enumerate(parts):
+        path = put(f"{random.choice(['', 'deep/'])}{'ABCDEFGH'[number]}.{suffix}")
+        if suffix == "csv.zip":
+            with zipfile.ZipFile(path, "w") as archive:
+                archive.writestr("rows.csv", part.write_csv())
+        elif suffix.startswith("csv"):
+            path.write_bytes((gzip.compress if suffix == "csv.gz" else bytes)(part.write_csv().encode()))
+        else:
+            (part.write_parquet if suffix == "parquet" else part.write_ipc)(path)
+
+
+@settings(max_examples=80)
+@given(st.integers(0, 1 << 30), st.booleans(), st.integers(1, 4), st.integers(0, 29))
+def test_no_table_that_is_derived_from_train_shows_a_later_label(seed, real_dates, delay, start):
+    """A label's whole part is the number of its day, so any that can be read tells when it is known."""
+    days = [datetime.date(2024, 1, 1) + datetime.timedelta(2 * n) if real_dates else 2 * n for n in range(30)]
+    rows = pl.DataFrame({"name": range(5)}).join(pl.DataFrame({"day": days, "n": range(30)}), how="cross")
+    noise = np.random.default_rng(seed).uniform(0.1, 0.9, (2, len(rows)))
+    rows = rows.with_columns(feature=noise[0], y=pl.col("n") + 1000 + noise[1]).drop("n")
+    shutil.rmtree("input", ignore_errors=True)
+    derived(rows, Random(seed), "day", "name", "y")
+    task = tickgate.Task("day", target="y", features=["feature"], symbol="name", delay=delay)
+    seen, _ = shown(rows, task=task, days=(days[start], None))
+    paths = [path for path in seen.rglob("*.*") if not is_withheld(path)]
+    readers = {".parquet": pd.read_parquet, ".arrow": pd.read_feather}
+    tables = [readers.get(path.suffix, pd.read_csv)(path) for path in paths]
+    labels = [value for table in tables for value in table.iloc[:, -1].dropna()]
+    assert all(int(label) - 1000 + delay <= start for label in labels)
+    assert not paths or len(labels) == 5 * max(0, start - delay + 1)
 
 
 def test_the_gap_is_cut_too(train, replay):
@@ -159,54 +234,39 @@ def test_the_gap_is_cut_too(train, replay):
     assert pl.read_parquet(seen / "prepared.parquet").equals(before(train, 101))
 
 
-def test_labels_without_dates_lose_the_rows_of_the_replay(train, train_path):
-    shuffled = train.sample(fraction=1, shuffle=True, seed=1)
-    shuffled.select("feature_06", *RESPONDERS).write_parquet(put("xy.parquet"))
-    pl.DataFrame({"row_id": [0, 1], "responder_6": [1, 0]}).write_csv(put("Solution.csv"))
-    seen, _ = shown(train_path, days="103:104")
-    assert pl.read_parquet(seen / "xy.parquet").equals(
-        before(shuffled, 103).select("feature_06", *RESPONDERS)
-    )
-    assert not (seen / "Solution.csv").exists()
-
-
-def test_links_are_followed_and_earlier_runs_show_no_labels(train, train_path):
+def test_links_are_followed(train, train_path):
     put("js").mkdir()
     Path("input/js/train.parquet").symlink_to(train_path)
     Path("input/js/loop").symlink_to("..")
     Path("input/dangling").symlink_to("nowhere")
-    tickgate.run(lambda test, lags: test.select("row_id", responder_6=0.0), train_path, out="input/runs/old")
-    put("runs/theirs/run.json").write_text("{}")
     seen, _ = shown(train_path, days="103:")
-    found = {str(path.relative_to(seen)) for path in seen.rglob("*") if path.is_file()}
-    assert found == {"js/train.parquet", "runs/theirs/run.json"}
+    assert [str(path.relative_to(seen)) for path in seen.rglob("*") if path.is_file()] == ["js/train.parquet"]
     assert pl.read_parquet(seen / "js/train.parquet").equals(before(train, 103))
 
 
-def test_labels_that_cannot_be_cut_are_hidden(train_path):
-    put("odd.csv").write_text("date_id,responder_6\nMonday,0.5\n")
-    seen, staging = shown(train_path)
-    assert not list(seen.iterdir())
-    assert "cannot be cut" in staging.notes[0] and "Monday" in staging.notes[0]
+def test_labels_whose_dates_cannot_be_read_are_withheld(train_path):
+    put("odd.csv").write_text("date_id,responder_6\n" + "Monday,0.5\n" * 101)
+    assert is_withheld(shown(train_path)[0] / "odd.csv")
 
 
-def test_runs_share_a_cut_until_the_file_changes(train, train_path):
+def test_runs_share_a_cut_until_the_file_changes(train, train_path, monkeypatch):
     def cut_file(days):
-        staging = shown(train_path, Path("cache"), days=days)[1]
-        (path,) = (mount.source for mount in staging.stage.mounts if mount.place.name == "prepared.parquet")
-        return path, path.stat().st_mtime_ns
+        mounts = shown(train_path, days=days)[1].mounts
+        (path,) = (mount.source for mount in mounts if mount.place.name == "prepared.parquet")
+        return path
 
+    monkeypatch.setattr("tickgate.stage.cache._SMALLEST_BYTES", 0)
     train.write_parquet(put("prepared.parquet"))
     first = cut_file("103:104")
-    assert cut_file("103:105") == first != cut_file("104:105")
+    assert cut_file("103:105").samefile(first) and not cut_file("104:105").samefile(first)
     train.drop("feature_00").write_parquet(put("prepared.parquet"))
-    assert "feature_00" not in pyarrow.parquet.read_schema(cut_file("103:104")[0]).names
+    assert "feature_00" not in pyarrow.parquet.read_schema(cut_file("104:105")).names
 
 
 def test_kaggles_mock_test_is_untouched(real_data):
     shutil.copytree(real_data / "kaggle-mock", "input/mock")
-    assert shown(real_data / "train-fragments", days="1647:")[1].notes == []
-    seen, _ = shown(real_data / "train-fragments")
+    seen, said = shown(real_data / "train-fragments")
+    assert said.cut == said.withheld == said.trusted == []
     assert [len(pl.read_parquet(seen / f"mock/{name}.parquet")) for name in ("test", "lags")] == [39, 39]
 
 
@@ -266,7 +326,9 @@ def test_exactly_the_labels_that_have_arrived_are_left(kind, suffix, delays, gap
         kind=pl.col("name").cast(pl.Categorical), x=x, y=(y > 0).astype(int) if classes else y, z=z
     )
     delay = dict(zip("yz", delays, strict=True))
-    task = tickgate.Task("day", target="y", features=["x"], symbol="name", labels=["y", "z"], delay=delay)
+    task = tickgate.Task(
+        "day", target="y", features=["x", "n", "kind"], symbol="name", labels=["y", "z"], delay=delay
+    )
     shutil.rmtree("input", ignore_errors=True)
     writer = {"parquet": rows.write_parquet, "csv": rows.write_csv, "arrow": rows.write_ipc}[suffix]
     writer(put(f"mine.{suffix}"))

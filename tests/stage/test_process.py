@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -29,9 +30,8 @@ def test_strays_and_shared_memory_end_even_if_the_gateway_is_killed(mounted, tra
         os.rename("draft", "pids")
         time.sleep(100)
     """
-    with background(
-        *mounted.through, *TICKGATE, "run", write_predictor(body), "--data", train_path
-    ) as gateway:
+    model, data = write_predictor(body), shutil.copy(train_path, ".")
+    with background(*mounted.through, *TICKGATE, "run", model, "--data", data) as gateway:
         wait_for(Path("pids").exists)
         gateway.send_signal(signal.SIGKILL)
     wait_for(lambda: all(is_gone(int(pid)) for pid in Path("pids").read_text().split()))

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -14,14 +13,25 @@ import pytest
 import tickgate
 from support import (
     cli,
+    cli_json,
     linear_score,
     r2_by_hand,
     write,
     write_predictor,
 )
-from tickgate.running.launch import execute
-from tickgate.running.spec import RunSpec
-from ways import REFUSING, SLUG, WAYS, contents, needs_namespaces, submission
+from ways import (
+    AS_REAL_USER,
+    OTHER_GROUP,
+    REFUSING,
+    SLUG,
+    USER,
+    WAYS,
+    contents,
+    hand_over,
+    has_real_user,
+    needs_namespaces,
+    submission,
+)
 
 
 def test_a_submission_has_kaggles_folders_and_harms_none_of_the_users(way, train, train_path):
@@ -64,7 +74,7 @@ def test_a_submission_has_kaggles_folders_and_harms_none_of_the_users(way, train
         assert record["score"] == pytest.approx(linear_score(train.filter(pl.col("date_id") >= 103)))
     assert contents("project") == mine
     assert contents("first/working") == {Path("first/working/checkpoint.txt"): b"learned"}
-    assert any("before date_id 103" in note for note in record["notes"])
+    assert f"/kaggle/input/{SLUG}/train.parquet before date_id 103" in record["cut"]
     assert any("no mounts" in note for note in record["notes"]) != way.mounts
 
 
@@ -110,7 +120,7 @@ def test_real_paths_reach_configuration_files_wheels_and_children(mounted, train
         assert os.geteuid() == int(os.environ["EXPECTED_USER"])
         """
     )
-    user = 0 if mounted is WAYS["root"] else os.geteuid() or 1000
+    user = 0 if mounted is WAYS["root"] else os.geteuid() or (USER if has_real_user() else 1000)
     paths = os.pathsep.join([os.path.abspath("site-packages"), *sys.path])
     variables = os.environ | {"PYTHONPATH": paths, "EXPECTED_USER": str(user)}
     record = mounted.run("submission.py", "--kaggle-input", "input", "--data", train_path, env=variables)
@@ -152,7 +162,7 @@ def test_failures_name_the_option_that_mends_them(train, train_path):
     )
     with pytest.raises(tickgate.PredictorError, match=r"k\.txt is not there.*`working=DIR`"):
         tickgate.run("submission.py", train_path, mounts=False)
-    with pytest.raises(tickgate.PredictorError, match=r"prepared\.parquet is cut .* no rows.*`days=`"):
+    with pytest.raises(tickgate.PredictorError, match=r"(?s)no rows.*prepared\.parquet.*`days=`"):
         tickgate.run("submission.py", train_path, working="start")
     run = tickgate.run("submission.py", train_path, working="start", days="105")
     assert run.score == pytest.approx(linear_score(train.filter(date_id=105)))
@@ -173,33 +183,61 @@ def test_what_a_fold_writes_goes_to_its_own_run_folder(way, train_path):
         open(os.path.join(os.path.dirname(__file__), "beside.txt"), "w").write("too")
     """
     write_predictor(top=top, name="models/model.py")
-    fold = f"""
-        import dataclasses
-        from tickgate.running.launch import execute
-        from tickgate.running.spec import RunSpec
-        spec = RunSpec.of("../models/model.py", {str(train_path)!r}, out="runs/fold", mounts={way.mounts})
-        execute(dataclasses.replace(spec, stage=dataclasses.replace(spec.stage, private=True)))
-    """
     mine = contents("project") | contents("models")
-    command = [*way.through, sys.executable, os.path.abspath(write("fold.py", fold))]
-    done = subprocess.run(command, cwd="project", capture_output=True, text=True)
+    command = ["backtest", "../models/model.py", "--data", train_path, "--folds", 1, "--fold-days", 1]
+    result = way.call(*command, "--out", "runs/b", cwd="project", status=int(not way.mounts))
     if way.mounts:
-        assert done.returncode == 0, done.stderr
-        kept = {path.name: text for path, text in contents("project/runs/fold/working").items()}
+        kept = {path.name: text for path, text in contents("project/runs/b/model/105-105/working").items()}
         assert kept == {"best.txt": b"the fold's", "beside.txt": b"too", "linked.txt": b"too"}
         shutil.rmtree("project/runs")
         assert contents("project") | contents("models") == mine
     else:
-        error = json.loads(Path("project/runs/fold/run.json").read_text())["error"]
+        error = result["runs"][0]["error"]
         assert error["kind"] == "shared_files"
         assert all(name in error["message"] for name in ("best.txt", "old.txt", "beside.txt", "linked.txt"))
 
 
-def test_without_mounts_caches_and_a_saved_notebook_fail_no_fold(train, train_path):
+def test_without_mounts_what_editors_and_finder_write_fails_no_fold(train, train_path):
     write("helper.py", "")
-    spec = RunSpec.of(write_predictor(top="import helper; open('open.ipynb', 'w')"), train_path, mounts=False)
-    run = execute(replace(spec, stage=replace(spec.stage, private=True)))
-    assert run.score == pytest.approx(linear_score(train))
+    top = (
+        "import helper\nfor name in ('open.ipynb', '.DS_Store', 'notes.md', '.model.py.swp'): open(name, 'w')"
+    )
+    result = tickgate.backtest(write_predictor(top=top), train_path, folds=1, fold_days=6, mounts=False)
+    assert result.best.score == pytest.approx(linear_score(train))
+
+
+def test_a_fold_can_write_in_a_project_that_belongs_to_another_of_the_users_groups(train):
+    needs_namespaces()
+    if not has_real_user():
+        pytest.skip("this takes root, and a Python that other users can run")
+    train.write_parquet("train.parquet")
+    for name in ("best.txt", "other.txt"):
+        write(f"models/{name}", "the user's")
+    top = (
+        "def fit(history):\n    for name in ('best', 'new'): open(f'models/{name}.txt', 'w').write('fitted')"
+    )
+    model = write_predictor(top=top)
+    hand_over()
+    subprocess.run(["chgrp", "-R", str(OTHER_GROUP), "."], check=True)
+    result = cli_json(
+        "backtest", model, "--data=train.parquet", "--folds=1", "--fold-days=6", through=AS_REAL_USER
+    )
+    assert result["runs"][0]["score"] == pytest.approx(linear_score(train))
+    assert set(os.listdir(Path(result["runs"][0]["folder"], "working/models"))) == {"best.txt", "new.txt"}
+    assert Path("models/best.txt").read_text() == "the user's"
+
+
+def test_a_thread_that_sitecustomize_starts_costs_only_the_mounts(train):
+    needs_namespaces()
+    write(
+        "site/sitecustomize.py",
+        "import threading, time\nthreading.Thread(target=time.sleep, args=[99], daemon=True).start()",
+    )
+    train.write_parquet("train.parquet")
+    variables = os.environ | {"PYTHONPATH": os.path.abspath("site")}
+    command = ["run", submission("K = -0.03"), "--data", "train.parquet"]
+    record = cli_json(*command, through=WAYS["user"].through, env=variables)
+    assert (record["score"], record["stage"]) == (pytest.approx(linear_score(train)), "rewritten paths")
 
 
 LEARNER = """
@@ -235,9 +273,7 @@ kaggle.JSInferenceServer(learn(pl.read_parquet("/kaggle/input/{SLUG}/train.parqu
         for rows in (train.filter(pl.col("date_id") < 104), train)
     )
     data = (
-        [tickgate.export("export", train_path, days="104:")]
-        if way.through
-        else [train_path, "--days", "104:"]
+        [tickgate.export("export", train_path, days="104:")] if way.mounts else [train_path, "--days", "104:"]
     )
     score = way.run("submission.py", "--kaggle-input", "input", "--data", *data)["score"]
     assert score == pytest.approx(honest) and score < leaky - 0.1

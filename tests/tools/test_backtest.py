@@ -28,7 +28,8 @@ from support import (
     write,
     write_predictor,
 )
-from tickgate.cli.backtest import backtest as backtest_command
+from tickgate.cli.running import backtest as backtest_command
+from tickgate.inputs.data import parse_data
 
 FOLDS = {"folds": 2, "fold_days": 2}
 LEARNER = """
@@ -70,8 +71,8 @@ def test_fit_sees_only_the_days_before_the_gap_numbered_as_in_the_replay(train, 
             return linear(test, lags)
 
     model = Model()
-    tickgate.run(model.predict, train_path, days="104:", gap_days=1)
-    tickgate.run(model, train_path, days="100:")
+    tickgate.run(model.predict, train_path, days="104:", gap_days=1, keep_state=True)
+    tickgate.run(model, train_path, days="100:", keep_state=True)
     earlier, nothing = model.histories
     assert earlier.equals(train.filter(pl.col("date_id") < 103).with_columns(pl.col("date_id") - 104))
     assert (nothing.height, nothing.schema) == (0, train.schema)
@@ -339,6 +340,16 @@ def test_on_dask_ctrl_c_ends_the_runs_and_a_lost_workers_run_starts_again(
         worker.send_signal(signal.SIGKILL)
         result = pending.result(PATIENCE)
         wait_for(lambda: all(is_gone(child.pid) for child in started))
+        # A worker may lack the caller's folder, through which these paths lead.
+        tickgate.export("export", tickgate.synth("mitsui", days=20, task="mitsui"), days="8:")
+        paths = ["test.csv", *(f"lagged_test_labels/test_labels_lag_{group}.csv" for group in range(1, 5))]
+        Path("here").mkdir()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir("here")
+            data = [f"../export/{path}" for path in paths]
+            assert not any("here" in str(path) for path in parse_data(data).from_anywhere().paths)
+            five = tickgate.backtest("noise", data, folds=1, fold_days=12, scheduler=address)
+            assert five.best.score == pytest.approx(tickgate.run("noise", data).score)
         split = tickgate.run(linear, train_path, workers=2, remembers_days=0, scheduler=address)
     assert (split.score, len(split.record.split)) == (pytest.approx(linear_score(train)), 2)
     assert result.best.score == pytest.approx(linear_score(train.filter(pl.col("date_id") >= 102)))

@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tickgate
-from support import EXAMPLES, cli_json, r2_by_hand
+from support import EXAMPLES, cli_json, r2_by_hand, run_in_place
 from tickgate import calibration, metrics, training
 
 SEEDS = st.integers(0, 1 << 30)
 
 
 def test_a_scale_is_fitted_on_earlier_days_and_judged_on_later_ones(train, train_path):
-    run = tickgate.run(lambda test, lags: test.select("row_id", responder_6=pl.col("feature_06")), train_path)
+    run = run_in_place(lambda test, lags: test.select("row_id", responder_6=pl.col("feature_06")), train_path)
     result = tickgate.calibrate(run, fit_days=4)
     earlier, later = train.filter(pl.col("date_id") < 104), train.filter(pl.col("date_id") >= 104)
     root = earlier["weight"].sqrt()
@@ -65,7 +65,7 @@ def test_thresholds_undo_shrunken_predictions_in_a_kappa_task():
         }
     )
     task = tickgate.Task(date="day", time="step", features=("guess",), target="grade", metric="qwk")
-    run = tickgate.run(lambda test, lags: test.select("row_id", grade="guess"), rows, task=task)
+    run = run_in_place(lambda test, lags: test.select("row_id", grade="guess"), rows, task=task)
     result = tickgate.calibrate(run)
     assert result.correction.parameters["thresholds"] == pytest.approx([1.55, 1.85, 2.15, 2.45], abs=0.08)
     assert result.before < 0.7 < 0.9 < result.after
@@ -122,7 +122,7 @@ def two_signals(metric, delay=1, sizes=(1.0, 1.0)):
         return lambda test, lags: test.select("row_id", y=column)
 
     columns = [size * pl.col(name) for name, size in zip("ab", sizes, strict=True)]
-    return rows, [tickgate.run(giving(column), rows, task=task) for column in columns]
+    return rows, [run_in_place(giving(column), rows, task=task) for column in columns]
 
 
 def test_a_blend_is_fitted_on_known_labels_and_judged_on_later_days():

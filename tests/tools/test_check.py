@@ -12,8 +12,10 @@ from tickgate.checking.results import Check
 from tickgate.checking.sample import take_sample
 from tickgate.checking.scenarios import scenarios_for
 from tickgate.checking.trials import Trials
+from tickgate.inputs.made_up import synthetic_days
+from tickgate.inputs.predictors import parse_predictor
+from tickgate.running.options import CheckOptions
 from tickgate.running.spec import RunSpec
-from tickgate.synthetic import synthetic_days
 from tickgate_core.competitions import DEFAULT
 
 
@@ -32,9 +34,9 @@ def faults(result):
 
 
 def test_the_zero_baseline_passes_on_synthetic_days():
-    result = cli_json("check", "zero")
+    result = cli_json("check", "zero", "--horizon-days", 8)
     assert (result["status"], result["deterministic"], result["budget"]["fits"]) == ("ok", True, True)
-    assert len(result["scenarios"]) == 13
+    assert len(result["scenarios"]) == 14
 
 
 def faults_on_a_thread(model, sample, tmp_path):
@@ -47,7 +49,7 @@ def faults_on_a_thread(model, sample, tmp_path):
         def __call__(self, test, lags):
             return self.module["predict"](test, lags)
 
-    spec = RunSpec.of(Fresh, sample, progress=False, keep_state=True)
+    spec = RunSpec.of(CheckOptions(progress=False), parse_predictor(Fresh), sample)
     days = take_sample(spec, 3, tmp_path)
     scenarios = scenarios_for(days)
     runs = ScenarioRuns(Trials(spec, days, tmp_path), scenarios, str)
@@ -83,7 +85,9 @@ def test_fit_gets_all_the_days_before_those_that_are_replayed():
 
 
 def test_synthetic_history_leaves_days_to_learn_from_when_five_are_held_out(tmp_path):
-    history = take_sample(RunSpec(), 3, tmp_path).source.history()
+    history = take_sample(
+        RunSpec.of(CheckOptions(), parse_predictor("zero"), None), 3, tmp_path
+    ).source.history()
     assert history.select(pl.col("date_id").n_unique()).collect().item() >= 10
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import tickgate
 from support import write_predictor
-from tickgate.synthetic import synthetic_days
+from tickgate.inputs.made_up import synthetic_days
 from tickgate_core.competitions import DEFAULT
 
 MB = 1e6
@@ -13,7 +13,7 @@ TOP = "from collections import deque\nkept, month, rows = [], deque(maxlen=31), 
 
 def check(body, steps=3, **options):
     data = synthetic_days(DEFAULT, range(4), steps=steps, symbols=2, steady=True)
-    return tickgate.check(write_predictor(body, TOP), data, only="ordinary", sample_days=3, **options)
+    return tickgate.check(write_predictor(body, TOP), data, sample_days=3, **{"only": "ordinary"} | options)
 
 
 def test_a_refit_that_comes_once_a_month_is_stopped_at_the_timeout():
@@ -43,10 +43,28 @@ def test_what_thinned_days_hide_is_found_on_full_ones():
     rows = 1 if step == 0 else rows + 1
     if rows == 130: kept.append(np.ones(130 * 5000))
     """
-    result = check(body, steps=130, memory_gb=0.2, horizon_days=40, out="kept")
+    result = check(body, steps=130, memory_gb=0.2, horizon_days=40)
     assert result.budget.fits is False, str(result)
-    assert tickgate.Run("kept/horizon-thin").status == "ok"
     assert result.budget.peak_memory_bytes.projected == pytest.approx((40 * 5.2 + 90) * MB, rel=0.25)
+
+
+def test_a_buffer_with_a_slot_for_each_call_fails_on_the_day_that_it_is_full():
+    result = check("global rows\nnp.zeros(3000)[rows]\nrows += 1", steps=130, horizon_days=40)
+    failure = result.scenarios[-1]
+    assert (result.passed, failure.scenario, failure.error.date_id - 1) == (False, "horizon", 23), str(result)
+    assert "23 of 40 days had no fault" in result.budget.basis
+
+
+def test_the_thinned_horizon_meets_a_fault_that_comes_with_a_late_date():
+    result = check("np.zeros(100)[date]", steps=40, only="thinned-horizon")
+    assert [outcome.status for outcome in result.scenarios] == ["ok", "failed"] and result.budget is None
+
+
+def test_the_replay_stops_before_the_machine_runs_out_of_memory(monkeypatch):
+    monkeypatch.setattr("tickgate.checking.horizon._MACHINE_SHARE", 0)
+    result = check("pass")
+    assert (result.passed, result.budget.fits) == (False, None)
+    assert "this machine's memory" in result.budget.basis
 
 
 def test_a_fault_on_a_late_day_fails_the_check():
@@ -59,3 +77,4 @@ def test_a_horizon_that_is_cut_short_is_unclear_and_does_not_pass():
     result = check("pass", horizon_minutes=0)
     assert (result.passed, result.budget.fits, result.to_dict()["status"]) == (False, None, "failed")
     assert str(result).endswith("may fail: its budget is unclear.")
+    assert "2 of 120 days had no fault" in str(result) and "All would take about" in str(result)

@@ -12,10 +12,12 @@ from hypothesis import strategies as st
 import tickgate
 from tickgate.checking.sample import take_sample
 from tickgate.checking.scenarios import Scenario, scenarios_for
-from tickgate.hosts.cleanup import private_folder
+from tickgate.inputs.predictors import parse_predictor
+from tickgate.running.options import CheckOptions
 from tickgate.running.spec import RunSpec
+from tickgate.system.cleanup import private_folder
 from tickgate_core.calendar import Span
-from tickgate_gateway.data.opening import open_source
+from tickgate_gateway import open_frame
 
 
 def statuses(result):
@@ -96,14 +98,14 @@ def bars(dates, clock, symbols, delay):
 def test_every_scenario_of_any_task_is_sound_data_that_starts_on_the_same_day(calendar, symbols, delay):
     data, task = bars(*calendar, symbols, delay)
     with private_folder() as scratch:
-        sample = take_sample(RunSpec.of("zero", data, task=task), 6, scratch)
+        sample = take_sample(RunSpec.of(CheckOptions(task=task), parse_predictor("zero"), data), 6, scratch)
         scenarios = scenarios_for(sample)
         names = {scenario.name for scenario in scenarios}
         assert ("unseen-symbol" in names, "shorter-day" in names) == (symbols is not None, bool(calendar[1]))
         ordinary = scenarios[0].rows(sample)
         for scenario in [*scenarios, Scenario("horizon", "", lambda sample: sample.days(40))]:
             rows = scenario.rows(sample)
-            source = open_source(rows, sample.task, Span(first=sample.dates[0]), scratch)
+            source = open_frame(rows, sample.task, Span(first=sample.dates[0]), scratch)
             assert source.dates[0] == sample.dates[0]
             assert len(list(source.days())) > delay
             assert (rows["price"].drop_nulls() > 0).all()

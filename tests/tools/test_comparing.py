@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
 
 import tickgate
-from support import cli, cli_json, linear
+from support import cli, cli_json, linear, run_in_place
+from tickgate.analysis.comparing import rank
 from tickgate_core.metrics.days import DaySums
 
 
@@ -54,7 +57,7 @@ def test_compare_ranks_and_tells_differences_from_noise(train_path):
         return test.select("row_id", responder_6=1e-3 * (pl.col("row_id") % 2 - 0.5))
 
     runs = {
-        name: tickgate.run(predictor, train_path, out=name)
+        name: run_in_place(predictor, train_path, out=name)
         for name, predictor in (("a", "zero"), ("b", jittered), ("c", "noise"))
     }
     ranking = cli_json("compare", "c", "a", "b")["ranking"]
@@ -64,14 +67,14 @@ def test_compare_ranks_and_tells_differences_from_noise(train_path):
 
 
 def test_compare_says_when_days_are_too_few_and_refuses_other_rows(train, train_path):
-    short = [tickgate.run(predictor, train_path, days=":102") for predictor in ("zero", linear)]
+    short = [run_in_place(predictor, train_path, days=":102") for predictor in ("zero", linear)]
     assert "too few days" in str(tickgate.compare(*short))
     relabelled = tickgate.run("zero", train.with_columns(-pl.col("responder_6")), days=":102")
     for other in (tickgate.run("zero", train_path), relabelled):
         with pytest.raises(tickgate.DataError, match="different rows"):
             tickgate.compare(short[0], other)
     with pytest.raises(tickgate.PredictorError) as failed:
-        tickgate.run(lambda test, lags: None, train_path)
+        run_in_place(lambda test, lags: None, train_path)
     with pytest.raises(tickgate.DataError, match="the run failed"):
         tickgate.compare(short[0], failed.value.run)
 
@@ -81,7 +84,7 @@ def test_the_best_of_many_equal_runs_may_be_luck(train_path):
         random = np.random.default_rng(seed)
         return lambda test, lags: test.select("row_id", responder_6=random.normal(0, 0.01, test.height))
 
-    runs = [tickgate.run(guessing(seed), train_path) for seed in range(6)]
+    runs = [run_in_place(guessing(seed), train_path) for seed in range(6)]
     comparison = tickgate.compare(*runs)
     assert "The best of 6 may be luck" in str(comparison)
     assert "may be luck" in comparison._repr_html_()
@@ -93,4 +96,21 @@ def test_the_best_of_many_equal_runs_may_be_luck(train_path):
         return test.select("row_id", responder_6=labels.gather(test["row_id"]))
 
     labels = pl.read_parquet(train_path)["responder_6"]
-    assert "luck" not in str(tickgate.compare(*runs, tickgate.run(knowing, train_path)))
+    assert "luck" not in str(tickgate.compare(*runs, run_in_place(knowing, train_path)))
+
+
+@pytest.mark.parametrize("days", [10, 120])
+def test_among_twenty_equal_runs_one_is_seldom_called_worse(days, monkeypatch):
+    monkeypatch.setattr("tickgate_core.metrics.days._RESAMPLES", 100)
+    random, metric, trials, wrong = np.random.default_rng(days), tickgate.metrics.r2, 60, 0
+    for _ in range(trials):
+        labels = pl.DataFrame({"date": np.repeat(range(days), 5), "target": random.normal(size=5 * days)})
+        runs = {}
+        for name in range(20):
+            rows = labels.with_columns(weight=1.0, prediction=random.normal(0, 0.1, 5 * days))
+            sums = DaySums(rows, metric)
+            runs[str(name)] = SimpleNamespace(
+                scored=rows, metric=metric, breakdown=sums, require_score=sums.score.__float__
+            )
+        wrong += any(line.verdict == "worse" for line in rank(runs).ranking)
+    assert wrong <= 0.1 * trials

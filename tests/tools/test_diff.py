@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import KEYS, cli, cli_json, linear
+from support import KEYS, cli, cli_json, linear, run_in_place
 from tickgate import diff
 
 DATE, TIME, SYMBOL = map(pl.col, KEYS)
@@ -14,7 +14,7 @@ GUESS = -0.03 * pl.col("feature_06").fill_null(0).cast(pl.Float64)
 
 @pytest.fixture(scope="module")
 def run(train_path, tmp_path_factory):
-    return tickgate.run(linear, train_path, out=tmp_path_factory.mktemp("diff") / "run")
+    return run_in_place(linear, train_path, out=tmp_path_factory.mktemp("diff") / "run")
 
 
 @pytest.fixture
@@ -79,13 +79,13 @@ def test_runs_pair_by_keys_and_warm_up_is_left_out(run, train, train_path):
     def cold(test, lags):
         return linear(test, lags).with_columns(pl.col("responder_6") * (test["date_id"][0] > 0))
 
-    later = tickgate.run(cold, train_path, days="102:", warmup_days=1)
+    later = run_in_place(cold, train_path, days="102:", warmup_days=1)
     for result in (diff(run, later), diff(later, run)):
         assert (result.rows, result.differing) == (train.filter(DATE > 102).height, 0)
 
 
 def test_runs_on_different_data_are_called_so(run, train):
-    other = tickgate.run(linear, train.with_columns(-pl.col("responder_6")))
+    other = run_in_place(linear, train.with_columns(-pl.col("responder_6")))
     assert "different data" in str(diff(run, other))
 
 
@@ -115,7 +115,7 @@ def test_timestamps_and_tickers_match_from_csv(symbol):
     rows = pl.DataFrame({"at": sorted(stamps * 2), "ticker": ["0700", "NA"] * 12, "x": np.arange(24.0)})
     rows = rows.with_columns(pl.col("at").dt.replace_time_zone("Asia/Tokyo"), y=pl.col("x").sin())
     task = tickgate.Task(date="at", symbol=symbol, features=("x",), target="y", delay=1)
-    run = tickgate.run(lambda test, lags: test.select("row_id", y="x"), rows, task=task)
+    run = run_in_place(lambda test, lags: test.select("row_id", y="x"), rows, task=task)
     offline = rows.select("at", "ticker", prediction=pl.col("x") + (pl.col("x") == 11))
     offline.write_csv("offline.csv")
     for other in ("offline.csv", offline.with_columns(pl.col("at").dt.convert_time_zone("UTC"))):

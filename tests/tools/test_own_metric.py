@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import write
+from support import run_in_place, write
 from tickgate import Task, metrics
 
 MEDIAN_ERROR = "def score(rows):\n    return (rows['target'] - rows['prediction']).abs().median()\n"
@@ -25,7 +25,7 @@ def run_with(metric, factor=1.0, **options):
     def predict(test, lags):
         return test.select("row_id", y=factor * pl.col("x"))
 
-    return tickgate.run(predict, ROWS, task=task_with(metric), **options)
+    return run_in_place(predict, ROWS, task=task_with(metric), **options)
 
 
 def test_reports_and_comparisons_need_none_of_its_code():
@@ -87,9 +87,9 @@ def test_the_task_survives_its_dictionary_and_cloudpickle():
         (pickle.loads(cloudpickle.dumps(named)), ROWS["y"].abs().median()),
         (pickle.loads(cloudpickle.dumps(given)), ROWS["y"].sum()),
     ):
-        assert tickgate.run(predict, ROWS, task=task).score == pytest.approx(expected)
+        assert run_in_place(predict, ROWS, task=task).score == pytest.approx(expected)
     with pytest.raises(tickgate.UsageError, match="only its name was kept"):
-        tickgate.run(predict, ROWS, task=Task.from_dict(given.to_dict()))
+        run_in_place(predict, ROWS, task=Task.from_dict(given.to_dict()))
 
 
 def test_a_metric_that_cannot_work_says_so():

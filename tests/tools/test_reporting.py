@@ -9,14 +9,14 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import ROOT, cli, linear, linear_score, r2_by_hand, write_predictor
+from support import ROOT, cli, linear, linear_score, r2_by_hand, run_in_place, write_predictor
 from tickgate.results.baselines import Baselines
 from tickgate.results.tables import gamma_fit
 from tickgate_core.record import Stretch
 
 
 def test_the_tables_agree_with_scores_worked_out_by_hand(train, train_path):
-    run = tickgate.Run(tickgate.run(linear, train_path).folder)
+    run = tickgate.Run(run_in_place(linear, train_path).folder)
     for table, key in ((run.by_day, "date_id"), (run.by_symbol, "symbol_id"), (run.by_time, "time_id")):
         expected = [linear_score(train.filter(pl.col(key) == value)) for value in table[:, 0]]
         assert table["score"].to_list() == pytest.approx(expected)
@@ -36,7 +36,7 @@ def test_the_gamma_fit_recovers_a_known_gamma():
 
 
 def test_a_report_is_one_file_that_asks_for_nothing(train_path):
-    run = tickgate.run(linear, train_path, out="run")
+    run = run_in_place(linear, train_path, out="run")
     assert cli("report", "run").returncode == 0
     page = Path("run/report.html").read_text()
     assert f"{run.score:.6g}" in page
@@ -64,19 +64,19 @@ def test_a_failed_runs_report_leads_with_the_failure_as_text(step, train_path):
 
 
 def test_a_run_with_nothing_scored_has_a_report(train):
-    run = tickgate.run(linear, train.with_columns(is_scored=False))
+    run = run_in_place(linear, train.with_columns(is_scored=False))
     assert "nothing was scored" in tickgate.report(run).read_text()
 
 
 def test_a_folder_that_is_no_run_or_a_later_one_is_refused(train_path):
     assert "not a run folder" in cli("report", ".").stderr
-    record = tickgate.run(linear, train_path, out="run").folder / "run.json"
+    record = run_in_place(linear, train_path, out="run").folder / "run.json"
     record.write_text(record.read_text().replace('"format_version": 2', '"format_version": 3'))
     assert "later tickgate" in cli("report", "run").stderr
 
 
 def test_a_report_replaces_nothing_but_a_page(train_path):
-    run = tickgate.run(linear, train_path, out="run")
+    run = run_in_place(linear, train_path, out="run")
     before = Path("run/submission.parquet").read_bytes()
     done = cli("report", "run", "--out", "run/submission.parquet")
     assert (done.returncode, "--out" in done.stderr) == (2, True)
@@ -95,7 +95,7 @@ def test_daily_data_is_reported_under_its_own_dates():
     x, noise = np.random.default_rng(0).normal(size=(2, 90))
     rows = pl.DataFrame({"day": days, "x": x, "y": [None, *(x + noise)[1:]]})
     task = tickgate.Task(date="day", features=("x",), target="y", delay=2)
-    run = tickgate.run(lambda test, lags: test.select("row_id", y="x"), rows, task=task)
+    run = run_in_place(lambda test, lags: test.select("row_id", y="x"), rows, task=task)
     assert re.search(r"at day 2024-\d\d-\d\d\n", str(run))
     assert "1 prediction unscored for want of a label" in str(run)
     page = tickgate.report(run).read_text()
@@ -109,7 +109,7 @@ def test_daily_data_is_reported_under_its_own_dates():
 
 def test_a_position_is_judged_against_buy_and_hold():
     data = tickgate.synth("data", task="hull", days=80)
-    hold, run = tickgate.run("constant:1", data), tickgate.run(lambda test: 1.0 + test["D1"][0], data)
+    hold, run = tickgate.run("constant:1", data), run_in_place(lambda test: 1.0 + test["D1"][0], data)
     assert (run.lead.reference_score, run.lead.difference) == pytest.approx(
         (hold.score, run.score - hold.score)
     )
@@ -139,12 +139,12 @@ def test_the_curve_of_constants_is_right_on_many_rows():
 
 def test_the_summary_shows_how_a_run_was_set_up_only_where_there_is_something_to_show():
     plain = tickgate.Run(ROOT / "tests/fixtures/version-1/whole")
-    set_up = {"settings": {"window": 5}, "stage": "rewritten paths", "kaggle_rejects": ["it is late."]}
+    set_up = {"settings": {"window": 5}, "trusted": ["a.pkl", "b"], "kaggle_rejects": ["it is late."]}
     split = [Stretch(0, 0, 3), Stretch(2, 4, 7)]
     facts = dict(tickgate.Run(plain, msgspec.structs.replace(plain.record, split=split, **set_up)).facts())
     assert {name: facts[name] for name in facts.keys() - dict(plain.facts()).keys()} == {
         "settings": "window=5",
-        "stage": "rewritten paths",
+        "on trust": "a.pkl; b",
         "split": "among 2 workers, from dates 0, 4",
         "note": "Kaggle would reject it: it is late.",
     }

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import cli_json, linear, r2_by_hand, write
+from support import cli_json, linear, r2_by_hand, run_in_place, write
 from tickgate_core.competitions import hull, jane_street, mitsui
 from tickgate_core.metrics.catalog import find_metric
 
@@ -17,7 +17,7 @@ SOLUTION = "row_id,weight,responder_6,other\n1,1,2,20\n2,2,-1,10\n3,1,4,40\n"
 
 
 def test_a_runs_own_files_give_its_score(train_path):
-    run = tickgate.run(linear, train_path, warmup_days=1)
+    run = run_in_place(linear, train_path, warmup_days=1)
     result = cli_json("score", run.folder / "submission.parquet", run.folder / "solution.parquet")
     assert result["score"] == pytest.approx(run.score, rel=1e-10)
     assert result["zero"] == 0 <= result["baseline"]["score"]
@@ -169,7 +169,7 @@ def test_a_solution_with_only_labels_takes_the_rest_from_the_test_beside_it(trai
     folder = tickgate.export("out", train_path, warmup_days=2)
     path = folder / "solution.parquet"
     pl.read_parquet(path)["row_id", "responder_6"].write_parquet(path)
-    run = tickgate.run(linear, folder)
+    run = run_in_place(linear, folder)
     result = tickgate.score(run.submission, path)
     assert (result.score, result.rows) == (pytest.approx(run.score, rel=1e-12), run.scored.height)
     assert result.weight == "weight"
@@ -177,7 +177,7 @@ def test_a_solution_with_only_labels_takes_the_rest_from_the_test_beside_it(trai
 
 
 def test_every_metric_of_numbers_agrees_with_the_run_through_shuffled_csv(train_path):
-    run = tickgate.run(linear, train_path, warmup_days=1)
+    run = run_in_place(linear, train_path, warmup_days=1)
     for name in ("submission", "solution"):
         rows = pl.read_parquet(run.folder / f"{name}.parquet")
         rows.sample(fraction=1, shuffle=True, seed=len(name)).write_csv(f"{name}.csv")
@@ -198,7 +198,7 @@ def test_a_metric_across_symbols_needs_the_batches():
 
 def test_a_run_folders_own_metric_runs_only_if_it_is_named(train_path):
     write("mine.py", "open('loaded', 'w')\ndef worst(scored):\n    return scored['prediction'].max()\n")
-    run = tickgate.run(linear, train_path, task=replace(jane_street.TASK, metric="mine.py:worst"))
+    run = run_in_place(linear, train_path, task=replace(jane_street.TASK, metric="mine.py:worst"))
     Path("loaded").unlink()
     paths = run.folder / "submission.parquet", run.folder / "solution.parquet"
     with pytest.raises(tickgate.UsageError, match="run only if you name it"):

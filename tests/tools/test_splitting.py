@@ -2,11 +2,9 @@ import datetime
 import json
 import signal
 import subprocess
-import sys
 from itertools import pairwise
 from pathlib import Path
 
-import cloudpickle
 import numpy as np
 import polars as pl
 import psutil
@@ -16,9 +14,7 @@ from hypothesis import strategies as st
 
 import tickgate
 from support import PATIENCE, TICKGATE, background, is_gone, linear, wait_for, write_predictor
-from tickgate.splitting.stretches import plan_stretches
-
-cloudpickle.register_pickle_by_value(sys.modules[__name__])  # a worker cannot import a test's module
+from tickgate.backtesting.seams import plan_stretches
 
 
 class Remembering:

@@ -1,7 +1,7 @@
 import polars as pl
 
 import tickgate
-from support import FEATURES, KEYS, RESPONDERS
+from support import FEATURES, KEYS, RESPONDERS, run_in_place
 
 
 def test_synthetic_data_is_seeded_and_looks_like_train():
@@ -28,5 +28,5 @@ def test_the_built_ins_score_as_they_would_on_real_data():
 
 def test_built_ins_take_a_number(train_path):
     assert set(tickgate.run("constant:-0.25", train_path).submission["responder_6"]) == {-0.25}
-    scores = [tickgate.run(name, train_path).score for name in ("noise:1", "noise:1", "noise:2")]
+    scores = [run_in_place(name, train_path).score for name in ("noise:1", "noise:1", "noise:2")]
     assert scores[0] == scores[1] != scores[2]

@@ -13,7 +13,7 @@ from tickgate.analysis.comparing import by_name, matched_rows
 from tickgate.results import pages
 from tickgate.results.run import Run
 from tickgate_core.calendar import Calendar, Date
-from tickgate_core.errors import DataError, UsageError, printable
+from tickgate_core.errors import DataError, UsageError, option, printable
 from tickgate_core.metrics import own
 from tickgate_core.metrics.blocks import days_needed, overlap_of
 from tickgate_core.metrics.catalog import MetricArgument
@@ -152,9 +152,11 @@ def _metric(runs: Mapping[str, Run], given: MetricArgument | None) -> Metric:
     if given is not None:
         return own.with_code(replace(first.task, metric=given).measure)
     if len(titles := dict.fromkeys(run.metric.title for run in runs.values())) > 1:
-        raise DataError(f"The runs were scored by {' and '.join(titles)}. Choose with `metric=`.")
+        raise DataError(f"The runs were scored by {' and '.join(titles)}. Choose with {option('metric')}.")
     if not own.has_code(first.metric):
-        raise UsageError(f"A run folder runs no code, so give its metric {first.metric.title} as `metric=`.")
+        raise UsageError(
+            f"A run folder runs no code, so give its metric {first.metric.title} as {option('metric')}."
+        )
     return first.metric
 
 
@@ -164,7 +166,7 @@ def _method(metric: Metric, given: str | None, runs: int) -> str:
         raise UsageError(f"No correction of one run suits {metric.title}. Give several runs for a blend.")
     if given and given not in suitable:
         subject = "several runs" if runs > 1 else metric.title
-        raise UsageError(f"`method=` for {subject} is {' or '.join(suitable)}, not {given!r}.")
+        raise UsageError(f"{option('method')} for {subject} is {' or '.join(suitable)}, not {given!r}.")
     return given or suitable[0]
 
 
@@ -177,7 +179,7 @@ def _split(
     split = max(overlap, len(dates) // 2) if fit_days is None else fit_days
     if not overlap <= split < len(dates):
         raise UsageError(
-            f"`fit_days=` must be from {overlap} to {len(dates) - 1}, of {len(dates)} scored days."
+            f"{option('fit_days')} must be from {overlap} to {len(dates) - 1}, of {len(dates)} scored days."
         )
     known = Calendar(dates).known(dates[split], overlap)
     return (dates[0], dates[known - 1]), (dates[split], dates[-1])

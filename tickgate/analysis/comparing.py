@@ -50,9 +50,9 @@ def rank(runs: Mapping[str, Run]) -> Comparison:
             return "too_few_days"
         if ends[0] <= 0 <= ends[1]:
             return "noise"
-        # Any of the rivals might have come first by chance, so they share the 5% between them.
-        wide = days[name].interval(minus=days[best], level=1 - 0.05 / len(rivals)) or ends
-        return "luck" if wide[0] <= 0 <= wide[1] else "worse"
+        # Any two of the runs might have come first and last by chance, so all pairs share the 5%.
+        pairs = math.comb(len(rivals) + 1, 2)
+        return "worse" if days[name].differs_from(days[best], 0.05 / pairs) else "luck"
 
     ranking = [Ranked(best, scores[best], days[best].interval(), None, None, "best")]
     for name in rest:

@@ -14,8 +14,7 @@ from tickgate.analysis.patterns import Pattern, find_patterns
 from tickgate.results import pages
 from tickgate.results.folds import holds_run
 from tickgate.results.run import Run
-from tickgate.wording import counted
-from tickgate_core.errors import DataError, UsageError, printable
+from tickgate_core.errors import DataError, UsageError, counted, option, printable
 from tickgate_core.metrics.rows import long_rows
 from tickgate_core.paths import PathArgument
 from tickgate_core.task import Task
@@ -90,7 +89,7 @@ def diff(
         column: The column of a file or frame that holds the predictions, if that is not plain.
     """
     if tolerance is not None and not tolerance >= 0:
-        raise UsageError(f"`tolerance=` must be at least 0, not {tolerance}.")
+        raise UsageError(f"{option('tolerance')} must be at least 0, not {tolerance}.")
     run = Run(run)
     ours, notes = _rows(run), _failure(run)
     is_path = isinstance(other, str | os.PathLike)

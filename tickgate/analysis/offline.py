@@ -6,12 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from tickgate_core.errors import DataError, UsageError, listed
+from tickgate_core.errors import DataError, UsageError, listed, option
 from tickgate_core.metrics.rows import day_and_time
 from tickgate_core.task import Task
-from tickgate_gateway.data.columns import as_numbers, converted, is_text, text_columns
-from tickgate_gateway.data.date_columns import parse_dates
-from tickgate_gateway.data.files import read_file, with_names
+from tickgate_gateway import as_dates, as_numbers, converted, is_text, read_file, text_columns, with_names
 
 KEYS = ["date", "time", "symbol"]
 
@@ -67,7 +65,7 @@ def _is_long(frame: pl.DataFrame, task: Task) -> bool:
 def _typed(values: pl.Series, dtype: Any, source: str) -> pl.Series:
     found = values
     if is_text(found.dtype) and dtype in (pl.Date, pl.Datetime):
-        found = parse_dates(found.cast(pl.String), source)[0].alias(values.name)
+        found = as_dates(found, source)[0].alias(values.name)
     try:
         if dtype == pl.Datetime and found.dtype == pl.Datetime:  # compared as read off the run's own clock
             if getattr(found.dtype, "time_zone", None) and dtype.time_zone:
@@ -95,5 +93,7 @@ def _column(frame: pl.DataFrame, task: Task, given: str | None, source: str) -> 
     offered = [name for name in frame.columns if name not in known and not name.startswith("__index")]
     if len(offered) != 1:
         among = f": {listed(offered)}" if offered else ""
-        raise UsageError(f"Say with `column=` which column of {source} holds the predictions{among}.")
+        raise UsageError(
+            f"Say with {option('column')} which column of {source} holds the predictions{among}."
+        )
     return offered[0]

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tickgate.wording import counted
-from tickgate_core.errors import listed
+from tickgate_core.errors import counted, listed
 from tickgate_core.metrics.formulas import Array
 
 _MOST = 0.95  # of the differing rows must lie in a place

@@ -7,11 +7,11 @@ from tickgate import wording
 from tickgate.results import charts, pages
 from tickgate.results.drawing import Chart
 from tickgate.results.run import Run
-from tickgate_core.errors import UndefinedMetricError, UsageError
+from tickgate_core.errors import UndefinedMetricError, UsageError, option
 from tickgate_core.metrics.days import DaySums
 from tickgate_core.metrics.own import is_own
 from tickgate_core.paths import PathArgument
-from tickgate_gateway.output import write_text, writing
+from tickgate_gateway import write_text, writing
 
 _PAGE_START = b"<!doctype html"
 
@@ -59,7 +59,9 @@ def _require_replaceable(path: Path, run: Run) -> None:
             with path.open("rb") as file:
                 taken = file.read(len(_PAGE_START)).lower() not in (b"", _PAGE_START)
     if taken:
-        raise UsageError(f"{path} is not a place for a report. Give `out=` a file name that ends in .html.")
+        raise UsageError(
+            f"{path} is not a place for a report. Give {option('out')} a file name that ends in .html."
+        )
 
 
 def _parts(run: Run) -> list[Chart]:

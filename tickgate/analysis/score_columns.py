@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 from tickgate.analysis import sheets
 from tickgate.analysis.sheets import Sheet
-from tickgate.hosts.cleanup import private_folder
-from tickgate_core.errors import DataError, UsageError, listed
+from tickgate.system.cleanup import private_folder
+from tickgate_core.errors import DataError, UsageError, listed, option
 from tickgate_core.metrics.catalog import Metric
 from tickgate_core.task import Task
-from tickgate_gateway.data import files
-from tickgate_gateway.data.columns import require_columns
-from tickgate_gateway.data.table import Table
+from tickgate_gateway import Table, format_of, require_columns
 
 
 class Chosen(NamedTuple):
@@ -63,7 +61,7 @@ def _only_target(task: Task, offered: list[str], labels: list[str], truth: Sheet
         if len(candidates) == 1:
             return candidates[0]
     raise UsageError(
-        f"{truth.name} has the columns {listed(truth.columns, 8)}. Name the labels with `target=`."
+        f"{truth.name} has the columns {listed(truth.columns, 8)}. Name the labels with {option('target')}."
     )
 
 
@@ -73,7 +71,7 @@ def complete_from_test(truth: Sheet, columns: Chosen, task: Task, measure: Metri
         return []
     lacking = {role: name for role, name in _roles(task, measure).items() if role not in columns.roles}
     beside = [path for path in truth.path.parent.iterdir() if path.name.lower().partition(".")[0] == "test"]
-    path = next((path for path in sorted(beside) if path.is_dir() or files.format_of(path)), None)
+    path = next((path for path in sorted(beside) if path.is_dir() or format_of(path)), None)
     if not (lacking and path and columns.id == task.id):
         return []
     test = Sheet(path, "", task.test_columns)

@@ -12,9 +12,9 @@ from tickgate import wording
 from tickgate.analysis import sheets
 from tickgate.analysis.score_columns import Chosen, choose, complete_from_test
 from tickgate.analysis.sheets import Rows, Sheet
-from tickgate.running.tasks import TaskArgument, find_task
+from tickgate.inputs.tasks import TaskArgument, find_task
 from tickgate_core.competitions import COMPETITIONS
-from tickgate_core.errors import DataError, UndefinedMetricError, UsageError, printable
+from tickgate_core.errors import DataError, UndefinedMetricError, UsageError, counted, option, printable
 from tickgate_core.metrics import own
 from tickgate_core.metrics.catalog import Baseline, Metric, MetricArgument, find_metric
 from tickgate_core.metrics.kept import own_score
@@ -22,7 +22,7 @@ from tickgate_core.metrics.rows import scored_rows
 from tickgate_core.paths import PathArgument
 from tickgate_core.record import RECORD, Record
 from tickgate_core.task import Calling, Task
-from tickgate_gateway.data.columns import as_dates, as_numbers, as_type, lookalikes, polars_types
+from tickgate_gateway import as_dates, as_numbers, as_type, inferred, lookalikes, polars_types
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,8 @@ def score(
         if role not in (*columns.roles, *implied):
             column = getattr(settled, role) or f"for the {role}"
             raise DataError(
-                f"{truth.name} has no column {column}, which {measure.name} needs. `task=` names the columns."
+                f"{truth.name} has no column {column}, which {measure.name} needs. {option('task')} names "
+                f"the columns."
             )
     return _score(guess, truth, columns, settled, measure, notes)
 
@@ -145,7 +146,7 @@ def _measure(metric: MetricArgument | None, costs: PathArgument | None, task: Ta
     if measure.file and not (metric or is_given):  # a run folder may be someone else's
         spelling = measure.name.removeprefix(own.PREFIX)
         raise UsageError(
-            f"That run's metric is code, which is run only if you name it: `metric='{spelling}'`."
+            f"That run's metric is code, which is run only if you name it: {option('metric', spelling)}."
         )
     return own.with_code(measure)
 
@@ -158,9 +159,7 @@ def _score(
     is_text = truth.rows[target].dtype == pl.String
     if _is_class(measure):
         predicted = guess.rows.select(columns.predictions)
-        guess.put(
-            *(one.cast(pl.String) if is_text else sheets.inferred(one, guess.name) for one in predicted)
-        )
+        guess.put(*(one.cast(pl.String) if is_text else inferred(one, guess.name) for one in predicted))
     if is_text:
         classes = [
             truth.rows[target],
@@ -193,7 +192,7 @@ def _score(
             references[measure.reference.title] = measure.score(constant)
     baseline = measure.baseline(y, w, p.shape[1] if p.ndim > 1 else 0) if measure.best_constant else None
     name = measure.title if own.is_own(measure) else measure.name
-    subject = wording.counted(len(columns.targets), "target") if is_wide else target
+    subject = counted(len(columns.targets), "target") if is_wide else target
     return Score(
         name, result, baseline, references, len(y), subject, roles.get("weight"), clipped, unlabelled, notes
     )
@@ -207,7 +206,7 @@ def _keep_scored(guess: Sheet, truth: Sheet, columns: Chosen, task: Task, measur
 
     roles = columns.roles
     if flag := roles.get("scored"):
-        truth.put(as_type(sheets.inferred(truth.rows[flag], truth.name), pl.Boolean, truth.name))
+        truth.put(as_type(inferred(truth.rows[flag], truth.name), pl.Boolean, truth.name))
         keep(truth.column(flag))
     types = polars_types(task.types) if columns.are_the_tasks else {}
 

@@ -9,15 +9,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tickgate import wording
-from tickgate_core.errors import DataError, listed
+from tickgate_core.errors import DataError, counted, listed
 from tickgate_core.metrics.catalog import Metric, cost_kappa
 from tickgate_core.metrics.formulas import Array
 from tickgate_core.paths import PathArgument
-from tickgate_gateway.data import files
-from tickgate_gateway.data.columns import as_dates, as_numbers, common_type, is_text, require_columns
-from tickgate_gateway.data.csv_cells import typed
-from tickgate_gateway.data.csv_file import UNNAMED
+from tickgate_gateway import (
+    UNNAMED,
+    as_dates,
+    as_numbers,
+    column_names,
+    common_type,
+    inferred,
+    is_text,
+    read_file,
+    require_columns,
+    with_names,
+)
 
 Rows = PathArgument | pl.DataFrame
 
@@ -30,7 +37,7 @@ class Sheet:
         self.path = self._source if isinstance(self._source, Path) else None
         self.name = str(self.path or role)
         rows = self._source
-        self.columns = files.column_names(rows, names) if isinstance(rows, Path) else rows.columns
+        self.columns = column_names(rows, names) if isinstance(rows, Path) else rows.columns
         self.rows = pl.DataFrame()
 
     def spell_as(self, names: Collection[str]) -> None:
@@ -40,14 +47,14 @@ class Sheet:
                 f"{self.name} has two columns called {max(self.columns, key=self.columns.count)!r}."
             )
         header = pl.DataFrame(schema=dict.fromkeys(self.columns, pl.Null))
-        self.columns = files.with_names(header, names, self.name).columns
+        self.columns = with_names(header, names, self.name).columns
 
     def load(self, names: Sequence[str], text: Collection[str]) -> None:
         require_columns(self.columns, names, self.name)
         if isinstance(self._source, Path):
-            rows = files.read_file(self._source, names, text=text, all_columns=False)
+            rows = read_file(self._source, names, text=text, all_columns=False)
         else:
-            rows = files.with_names(self._source, self.columns, self.name)
+            rows = with_names(self._source, self.columns, self.name)
         self.rows = rows.select(*dict.fromkeys(names))
         self.rows = self.rows.with_columns(
             column.cast(pl.String) for column in self.rows if is_text(column.dtype)
@@ -62,7 +69,7 @@ class Sheet:
         if column.dtype.is_float():
             column = column.fill_nan(None)
         if column.has_nulls():
-            count = wording.counted(column.null_count(), "row")
+            count = counted(column.null_count(), "row")
             raise DataError(f"{self.name}: {name} is null or NaN in {count}.")
         if column.dtype.is_float() and column.is_infinite().any():
             raise DataError(f"{self.name}: some values of {name} are not finite.")
@@ -90,7 +97,7 @@ def in_order_of(truth: Sheet, other: Sheet, id: str, *, extra: bool = False) -> 
             raise DataError(f"{sheet.name} has duplicate ids: {id} {listed(repeats.to_list())}.")
     if not wanted.equals(given):
         faults = [
-            f"{wording.counted(len(absent), noun)} ({id} {listed(absent.sort().to_list())})"
+            f"{counted(len(absent), noun)} ({id} {listed(absent.sort().to_list())})"
             for ids, others, noun in ((wanted, given, "missing id"), (given, wanted, "extra id"))
             if len(absent := ids.to_frame(id).join(others.to_frame(id), on=id, how="anti")[id])
         ]
@@ -134,14 +141,6 @@ def read_classes(labels: pl.Series, predicted: Collection[Any], source: str) -> 
     is_merged = spellings.n_unique() > read.drop_nulls().n_unique()
     is_lost = not set(labels.filter(read.is_null()).drop_nulls().unique()).isdisjoint(predicted)
     return labels if is_merged or is_lost else read
-
-
-def inferred(column: pl.Series, source: str) -> pl.Series:
-    """Text as numbers or truth values, if all of it is."""
-    if column.dtype != pl.String:
-        return column
-    numbered = pl.DataFrame([pl.int_range(len(column), eager=True).cast(pl.String).alias(""), column])
-    return typed(numbered, (), set(), ",", source).to_series(1)  # the numbers keep the rows with no value
 
 
 def class_columns(labels: pl.Series, guess: Sheet, offered: list[str]) -> tuple[Array, Array]:

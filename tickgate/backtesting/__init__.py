@@ -1,1 +1,1 @@
-"""Walk-forward backtests: each predictor on each fold, as ordinary runs."""
+"""Many runs over consecutive days: the folds of a backtest, and the stretches of a split run."""

@@ -1,25 +1,21 @@
 """`tickgate.backtest`: plans the folds, runs them, and pools the scores."""
 
-from __future__ import annotations
-
 import shutil
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from tickgate import wording
 from tickgate.analysis.comparing import rank
 from tickgate.backtesting import planning, store
-from tickgate.backtesting.executors import run_all
-from tickgate.backtesting.jobs import Outcome
 from tickgate.backtesting.results import Backtest, FoldRun
-from tickgate.backtesting.versions import Watched
+from tickgate.backtesting.versions import Dependencies
+from tickgate.pool.executors import run_all
+from tickgate.pool.jobs import JobError
 from tickgate.results.folds import keep_pooled
 from tickgate.results.run import Run
+from tickgate.running.options import BacktestOptions, takes
 from tickgate.running.spec import RunSpec
-from tickgate.running.tasks import TaskArgument
-from tickgate_core.calendar import Days
 from tickgate_core.errors import (
     BaseTickgateError,
     DataError,
@@ -28,95 +24,33 @@ from tickgate_core.errors import (
     PredictorError,
     UsageError,
     listed,
+    option,
     require_at_least,
 )
-from tickgate_core.paths import PathArgument
-from tickgate_core.task import Limits
-from tickgate_gateway.output import writing
-
-if TYPE_CHECKING:
-    from tickgate_gateway.data.opening import Data
+from tickgate_gateway import writing
 
 
-def backtest(
-    predictors: Any,
-    data: Data,
-    *,
-    folds: int,
-    fold_days: int,
-    days: Days = None,
-    warmup_days: int = 0,
-    gap_days: int = 0,
-    task: TaskArgument = None,
-    settings: Mapping[str, Any] | None = None,
-    out: PathArgument = "runs/backtest",
-    resume: bool = False,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    kaggle_input: PathArgument | None = None,
-    kaggle_lib: PathArgument | None = None,
-    working: PathArgument | None = None,
-    mounts: bool = True,
-    keep_state: bool = False,
-    progress: bool = True,
-    **limits: float | None,
-) -> Backtest:
+@takes(BacktestOptions)
+def backtest(options: BacktestOptions) -> Backtest:
     """Run each predictor on consecutive folds, each in a fresh process, and rank the predictors.
 
-    Args:
-        predictors: One predictor as `run` takes it, a list of them, or a dictionary of them by name.
-        data: A path, a frame, or a `(test, lags)` pair of paths.
-        folds: How many folds.
-        fold_days: The scored days in each.
-        days: The folds lie at the end of these days. Later ones are a holdout, which no predictor sees.
-        warmup_days: Unscored days that are replayed before each fold.
-        gap_days: How many days before those are hidden from `fit` and from the predictor's input.
-        task: A `Task`, a competition's name or a task file. Left out, it is recognised from the data.
-        settings: Keywords for each predictor's class or function. A list is a sweep over its values.
-        out: The backtest's folder. Earlier results there are moved to `earlier/` within it.
-        resume: Keep the finished runs of the backtest in `out`, and run the others.
-        workers: Runs at once on this machine. Left out, one for each core.
-        scheduler: The address of a Dask scheduler, to run on its cluster instead.
-        kaggle_input: The folder that stands for /kaggle/input.
-        kaggle_lib: A folder of utility scripts, which a submission imports by name.
-        working: A folder that a submission's /kaggle/working starts as a copy of.
-        mounts: False rewrites paths in the predictor's source, in place of using a mount namespace.
-        keep_state: Allow a callable that has learned in an earlier run.
-        progress: Show a progress line in a terminal.
-        **limits: `timeout` and the other limits of `run`, for each run.
+    A setting that is a list is a sweep over its values.
 
     Raises:
         TickgateError: It could not start, or a file changed under it. A failed run is in `failures` instead.
         InterruptError: It was stopped. The error's `run` is the backtest so far.
     """
-    require_at_least(1, folds=folds, fold_days=fold_days, workers=1 if workers is None else workers)
-    if unknown := [f"`{name}=`" for name in limits if name not in asdict(Limits())]:
-        raise UsageError(f"A backtest takes no {listed(unknown)}.")
-    options = dict(
-        data=data,
-        days=days,
-        warmup_days=warmup_days,
-        gap_days=gap_days,
-        task=task,
-        kaggle_input=kaggle_input,
-        kaggle_lib=kaggle_lib,
-        working=working,
-        mounts=mounts,
-        keep_state=keep_state,
-        progress=progress,
-        **limits,
-    )
-    entries, folder = planning.candidates(predictors, settings or {}, options), Path(out)
+    workers = 1 if options.workers is None else options.workers
+    require_at_least(1, folds=options.folds, fold_days=options.fold_days, workers=workers)
+    entries, folder = planning.candidates(options), Path(options.out)
     first = entries[0].spec
     names = [entry.folder for entry in entries]
-    spans, setup = planning.plan_folds(first, folds, fold_days)
-    setup["settings"] = ", ".join(f"{name}={value!r}" for name, value in (settings or {}).items()) or "none"
-    ours = [
-        folder,
-        *(folder / name for name in (*names, *store.OWN_NAMES)),
-    ]  # `out` may be the current folder
-    watched = Watched([entry.spec for entry in entries], ours)
-    stage = replace(first.stage, private=True, outputs=folder.resolve())
+    spans, setup = planning.plan_folds(first, options.folds, options.fold_days)
+    setup["settings"] = wording.settings(options.settings or {}) or "none"
+    # The folder's own entries are named too, since it may be the current folder.
+    ours = [folder, *(folder / name for name in (*names, *store.OWN_NAMES))]
+    files = Dependencies([entry.spec for entry in entries], ours)
+    stage = replace(first.stage, shared_out=folder.resolve())
     specs = {
         (entry.name, fold): replace(
             entry.spec, span=span, stage=stage, out=folder / entry.folder / fold.replace(":", "-")
@@ -126,10 +60,10 @@ def backtest(
     }
     identity = planning.identity(entries, spans)
     with store.claimed(folder):
-        plan, aside = store.resumed(folder, identity, watched) if resume else None, None
+        plan, aside = store.resumed(folder, identity, files) if options.resume else None, None
         if not plan:
-            plan, aside = store.start(folder, names, identity, watched)
-        runs, error = _run_folds(specs, watched, workers, scheduler)
+            plan, aside = store.start(folder, names, identity, files)
+        runs, error = _run_folds(specs, files, options.workers, options.scheduler)
         result = Backtest(
             folder, first.task.measure.name, list(spans), runs, None, setup, plan.started, aside
         )
@@ -143,7 +77,7 @@ def backtest(
 
 
 def _run_folds(
-    specs: dict[tuple[str, str], RunSpec], watched: Watched, workers: int | None, scheduler: str | None
+    specs: dict[tuple[str, str], RunSpec], files: Dependencies, workers: int | None, scheduler: str | None
 ) -> tuple[list[FoldRun], BaseTickgateError | None]:
     """Every predictor on every fold, and what stopped them early."""
     unfinished = InterruptError("the backtest stopped before this run ended.").record()
@@ -168,15 +102,15 @@ def _run_folds(
     changed: list[str] = []
     refusals: list[BaseTickgateError] = []
 
-    def note(index: int, outcome: Outcome) -> bool:
+    def note(index: int, error: JobError) -> bool:
         run = runs[key := pending[index]]
-        changed[:] = changed or watched.changed()
-        if changed and not outcome:  # it may have read either version, so it must never be resumed
+        changed[:] = changed or files.changed()
+        if changed and not error:  # it may have read either version, so it must never be resumed
             _empty(Path(run.folder))
-        elif outcome:
-            runs[key] = replace(run, error=outcome.record())
-            if outcome.kind == ErrorKind.USAGE:
-                refusals.append(outcome)
+        elif error:
+            runs[key] = replace(run, error=error.record())
+            if error.kind == ErrorKind.USAGE:
+                refusals.append(error)
         else:
             runs[key] = replace(run, score=Run(run.folder).score, error=None)
         return not (changed or refusals)
@@ -187,7 +121,9 @@ def _run_folds(
         message = f"{listed(changed)} changed during the backtest, and all folds must run on the same files."
         error = PredictorError(message, ErrorKind.SHARED_FILES)
     elif interrupted:
-        error = InterruptError("the backtest was interrupted. `resume=True` goes on from its finished runs.")
+        error = InterruptError(
+            f"the backtest was interrupted. {option('resume', True)} goes on from its finished runs."
+        )
     return list(runs.values()), error
 
 
@@ -200,7 +136,7 @@ def _finished(folder: Path) -> Run | None:
 
 
 def _empty(folder: Path) -> None:
-    """It is there from the start, so that the predictor's other folds never pass for the whole."""
+    """Create the fold's folder now, so that a missing fold is noticed."""
     with writing(folder):
         if folder.exists():
             shutil.rmtree(folder)

@@ -11,8 +11,8 @@ from tickgate import wording
 from tickgate.analysis.comparing import Comparison
 from tickgate.backtesting import store
 from tickgate.results.run import Run
-from tickgate_core.errors import ErrorKind, ErrorRecord, UsageError, listed, printable
-from tickgate_gateway.output import write_json, write_text
+from tickgate_core.errors import ErrorKind, ErrorRecord, UsageError, counted, listed, printable
+from tickgate_gateway import write_json, write_text
 
 FORMAT_VERSION = 2
 
@@ -112,7 +112,7 @@ class Backtest:
         return printable("\n\n".join([*failures, *map(wording.table, tables), "\n".join(notes)]).rstrip())
 
     def __repr__(self) -> str:
-        sizes = wording.counted(len(self.folders), "predictor"), wording.counted(len(self.folds), "fold")
+        sizes = counted(len(self.folders), "predictor"), counted(len(self.folds), "fold")
         return f"<Backtest {self.folder}: {' on '.join(sizes)}>"
 
     def _repr_html_(self) -> str:
@@ -159,9 +159,7 @@ class Backtest:
     def _notes(self) -> list[str]:
         notes = list(self.pooled.notes()) if self.pooled else []
         if reused := sum(run.reused for run in self.runs):
-            notes.append(
-                f"Resumed: {reused} of {wording.counted(len(self.runs), 'run')} had finished before."
-            )
+            notes.append(f"Resumed: {reused} of {counted(len(self.runs), 'run')} had finished before.")
         if self.moved_aside:
             notes.append(f"The earlier backtest was moved to {self.moved_aside}.")
         return notes

@@ -11,12 +11,13 @@ from typing import Any
 
 import msgspec
 
-from tickgate.backtesting.versions import PLAN, Versions, Watched
-from tickgate_core.errors import DataError, UsageError, listed
+from tickgate.backtesting.versions import Dependencies, Versions
+from tickgate_core.errors import DataError, UsageError, listed, option
 from tickgate_core.paths import require_absent
-from tickgate_gateway.output import write_json, writing
+from tickgate_core.record import BACKTEST_PLAN, BACKTEST_RECORD
+from tickgate_gateway import write_json, writing
 
-RECORD, PAGE, EARLIER = "backtest.json", "backtest.html", "earlier"
+RECORD, PLAN, PAGE, EARLIER = BACKTEST_RECORD, BACKTEST_PLAN, "backtest.html", "earlier"
 OWN_NAMES = (PAGE, RECORD, PLAN, EARLIER)
 _VERSION_1_MARK = "*/*/inputs.json"
 
@@ -36,7 +37,9 @@ class Plan(msgspec.Struct, frozen=True):
         except FileNotFoundError:
             return None
         except (OSError, msgspec.MsgspecError) as error:
-            raise DataError(f"{folder / PLAN} is not a backtest's plan. Choose another `out=`.") from error
+            raise DataError(
+                f"{folder / PLAN} is not a backtest's plan. Choose another {option('out')}."
+            ) from error
 
 
 @contextmanager
@@ -48,7 +51,9 @@ def claimed(out: Path) -> Iterator[None]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
-            raise UsageError(f"Another backtest is writing to {out}. Choose another `out=`.") from error
+            raise UsageError(
+                f"Another backtest is writing to {out}. Choose another {option('out')}."
+            ) from error
         except OSError:  # a network drive may have no locks
             pass
         yield
@@ -57,7 +62,7 @@ def claimed(out: Path) -> Iterator[None]:
 
 
 def start(
-    out: Path, folders: list[str], options: dict[str, Any], watched: Watched
+    out: Path, folders: list[str], options: dict[str, Any], files: Dependencies
 ) -> tuple[Plan, Path | None]:
     """The new plan, and the place to which an earlier backtest was moved."""
     earlier, aside = Plan.read(out), None
@@ -73,27 +78,27 @@ def start(
             aside.mkdir(parents=True)
             for entry in entries:
                 entry.rename(aside / entry.name)
-    plan = Plan(_unused(out, _stamp(time.time())), folders, options, watched.versions())
+    plan = Plan(_unused(out, _stamp(time.time())), folders, options, files.versions())
     write_json(out / PLAN, msgspec.to_builtins(plan))
     return plan, aside
 
 
-def resumed(out: Path, options: dict[str, Any], watched: Watched) -> Plan | None:
+def resumed(out: Path, options: dict[str, Any], files: Dependencies) -> Plan | None:
     """The plan to go on with, or `None` if no backtest has been here."""
     plan = Plan.read(out)
     if not plan:
         if not _entries(out, None):
             return None
         reason = "it was written by an earlier tickgate"
-    elif names := [f"`{name}=`" for name, value in options.items() if plan.options.get(name) != value]:
+    elif names := [option(name) for name, value in options.items() if plan.options.get(name) != value]:
         reason = f"{listed(names)} changed"
-    elif paths := watched.differing(plan.files, watched.versions()):
+    elif paths := files.changed_from(plan.files):
         reason = f"{listed(paths)} changed"
     else:
         return plan
     raise UsageError(
         f"The backtest in {out} cannot be resumed: {reason}. "
-        "Without `resume=True` it starts afresh, and the earlier results are kept."
+        f"Without {option('resume', True)} it starts afresh, and the earlier results are kept."
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from tickgate.results.run import Run
-from tickgate.wording import counted
+from tickgate_core.errors import counted
 
 _ADVICE = "A bare `except`, or a check that returns zeros when a length is wrong, is the usual cause."
 

@@ -7,8 +7,7 @@ from functools import cached_property
 from tickgate.checking import fallbacks
 from tickgate.checking.results import Outcome
 from tickgate.checking.scenarios import FLOATS, INTEGERS, MOCK, ORDINARY, REPEAT, Scenario
-from tickgate.checking.trials import Trials
-from tickgate.results.run import Run
+from tickgate.checking.trials import Trial, Trials
 from tickgate_core.errors import ErrorKind, ErrorRecord, PredictorError
 
 
@@ -18,12 +17,12 @@ class ScenarioRuns:
     def __init__(self, trials: Trials, scenarios: list[Scenario], reproduce: Callable[[str], str]) -> None:
         self.trials, self._reproduce = trials, reproduce
         self._scenarios = {scenario.name: scenario for scenario in scenarios}
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, Trial] = {}
         if self._needs_floats():
             # That is one fault, and the other scenarios go on with floats.
             self.trials = replace(trials, types=self._scenarios[FLOATS].types)
             del self._runs[ORDINARY.name]
-        self.ordinary = self._run(ORDINARY)
+        self.ordinary = self._run(ORDINARY).run
 
     def outcome(self, scenario: Scenario) -> Outcome:
         if self.ordinary.error and scenario is not ORDINARY:
@@ -36,13 +35,13 @@ class ScenarioRuns:
 
     def deterministic(self) -> bool | None:
         """Whether a second run of the first ordinary days gives the same predictions."""
-        again = self._run(self._scenarios.get(FLOATS if self.trials.types else INTEGERS, REPEAT))
-        if again.error:
+        again, error = self._run(self._scenarios.get(FLOATS if self.trials.types else INTEGERS, REPEAT))
+        if error:
             return None
         rows = min(again.rows, self.ordinary.rows)
         return again.submission.head(rows).equals(self.ordinary.submission.head(rows))
 
-    def _run(self, scenario: Scenario) -> Run:
+    def _run(self, scenario: Scenario) -> Trial:
         if scenario.name not in self._runs:
             self._runs[scenario.name] = self.trials.run(scenario)
         return self._runs[scenario.name]
@@ -59,15 +58,15 @@ class ScenarioRuns:
     @cached_property
     def _ordinary_fallback(self) -> str | None:
         ask_mock = MOCK.name in self._scenarios and fallbacks.always_constant(self.ordinary)
-        mock = self._run(MOCK) if ask_mock else None
+        mock = self._run(MOCK).run if ask_mock else None
         return fallbacks.mostly_constant(self.ordinary, mock if mock and not mock.error else None)
 
     def _fallback(self, scenario: Scenario) -> ErrorRecord | None:
         if scenario is ORDINARY:
             found = self._ordinary_fallback
-        elif self._ordinary_fallback or scenario is MOCK:
-            found = None  # the same fault again, or a batch with nothing to go on
+        elif self._ordinary_fallback or not scenario.has_usual_days:
+            found = None  # the same fault again, or days that cannot be compared with the ordinary ones
         else:
-            run, sample = self._run(scenario), self.trials.sample
+            run, sample = self._run(scenario).run, self.trials.sample
             found = fallbacks.falls_back(run, self.ordinary, lambda: scenario.rows(sample))
         return PredictorError(found, ErrorKind.CONSTANT_FALLBACK).record() if found else None

@@ -84,4 +84,4 @@ class Check:
 
     @property
     def _unclear(self) -> bool:
-        return self.budget is not None and self.budget.basis.startswith("unclear")
+        return self.budget is not None and self.budget.has_horizon and self.budget.fits is None

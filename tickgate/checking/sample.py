@@ -8,16 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
+from tickgate.inputs.data import Files, Synthetic
+from tickgate.inputs.made_up import competition_to_imitate, synthetic_days
 from tickgate.running.spec import RunSpec
-from tickgate.synthetic import synthetic_days
 from tickgate_core.calendar import Date, Span
-from tickgate_core.competitions import competition_of
-from tickgate_core.errors import DataError, UsageError
+from tickgate_core.errors import DataError, option
 from tickgate_core.task import Task
-from tickgate_gateway.data.columns import day_of
-from tickgate_gateway.data.opening import open_source
-from tickgate_gateway.data.source import in_order
-from tickgate_gateway.data.train import TrainSource
+from tickgate_gateway import TrainSource, day_of, in_order
 
 Days = list[pl.DataFrame]
 
@@ -67,24 +64,22 @@ class Sample:
             days.append(_moved(pool[number % len(pool)], self.task, date))
         return days
 
-    def thinned(self, day: pl.DataFrame, steps: list[int]) -> pl.DataFrame:
-        """Only those steps of the day, and its last."""
-        return day.filter(self.step.is_in(steps) | (self.step == self.step.max()))
-
 
 def take_sample(spec: RunSpec, count: int, scratch: Path) -> Sample:
     """The last days of the user's data, or of synthetic data."""
-    assert not callable(spec.data)
-    data = _write_synthetic(spec.task, count, scratch) if spec.data is None else spec.data
-    source = open_source(data, spec.task, Span(most=count + max(spec.task.delays.values())), scratch)
+    is_synthetic = isinstance(spec.data, Synthetic)
+    data = Files((_write_synthetic(spec.task, count, scratch),)) if is_synthetic else spec.data
+    source = data.open(spec.task, Span(most=count + max(spec.task.delays.values())), scratch)
     dates = _labelled_dates(source) if isinstance(source, TrainSource) else []
     if len(dates) <= MIN_DAYS:
         raise DataError(
-            f"{source.table.name} cannot be sampled: check needs at least {MIN_DAYS + 1} days laid out as "
-            "train is, with labels. For a competition, leave out `data=` to use synthetic days."
+            f"{source.name} cannot be sampled: check needs at least {MIN_DAYS + 1} days laid out as "
+            f"train is, with labels. For a competition, leave out {option('data')} to use synthetic days."
         )
     taken = min(count, max(MIN_DAYS, len(dates) - _HISTORY_DAYS))
-    source = TrainSource(source.table, source.task, Span(last=dates[-1], most=taken))
+    assert isinstance(source, TrainSource)
+    source = source.over(Span(last=dates[-1], most=taken))
+    source.is_synthetic = is_synthetic
     task = source.task
     latest = _by_day(source.read_train(source.dates), task)
     spare = min(max(count, task.limits.horizon_days or 0), _SPARE_ROWS // latest[0].height)
@@ -98,7 +93,7 @@ def take_sample(spec: RunSpec, count: int, scratch: Path) -> Sample:
 def _labelled_dates(source: TrainSource) -> list[Date]:
     """The data's last days may not have their labels yet, whereas lags always would."""
     task, dates = source.task, list(source.calendar.dates)
-    for day in reversed(_by_day(source.values(source.dates, task.targets), task)):
+    for day in reversed(_by_day(source.table.read(source.dates, [*task.keys, *task.targets]), task)):
         if day[task.targets].null_count().to_numpy().min() < day.height:
             break
         dates.pop()
@@ -107,8 +102,7 @@ def _labelled_dates(source: TrainSource) -> list[Date]:
 
 def _write_synthetic(task: Task, count: int, scratch: Path) -> Path:
     """As a file, so that each scenario's `fit` is sent a plan and not the rows."""
-    if not (competition := competition_of(task)):
-        raise UsageError("There is synthetic data only for the competitions. Pass `data=` with `task=`.")
+    competition = competition_to_imitate(task)
     days = count + max(_HISTORY_DAYS, competition.synthetic_days)
     rows = synthetic_days(competition, range(days), steady=True)
     rows.write_parquet(path := scratch / "synthetic.parquet", compression="uncompressed", statistics=False)

@@ -12,6 +12,7 @@ from tickgate_core.errors import listed
 
 Change = Callable[[Sample, pl.DataFrame], pl.DataFrame]
 _MORNING = 12  # steps of the last day: enough to see what the days before did to the predictor
+_THINNED_STEPS = 8
 _EXTREME = 1e4
 
 
@@ -22,6 +23,7 @@ class Scenario:
     build: Callable[[Sample], Days]  # the days to replay, after any that only give lags
     warmup_days: int = 0
     types: dict[str, Any] = field(default_factory=dict, compare=False)  # of test, but not of the history
+    has_usual_days: bool = True
 
     def rows(self, sample: Sample) -> pl.DataFrame:
         """Not copied into one block, since a horizon's days share their memory."""
@@ -114,7 +116,12 @@ def _mock(sample: Sample) -> Days:
 
 
 ORDINARY = Scenario("ordinary", "nothing: these are ordinary days", lambda s: s.before + s.days(s.count))
-MOCK = Scenario("single-batch", "one batch with one lag row a symbol, like Kaggle's mock test", _mock)
+MOCK = Scenario(
+    "single-batch",
+    "one batch with one lag row a symbol, like Kaggle's mock test",
+    _mock,
+    has_usual_days=False,
+)
 REPEAT = Scenario("repeat", "nothing: the first ordinary days again", _unchanged)
 INTEGERS, FLOATS = "integer-features", "float-features"
 
@@ -129,7 +136,32 @@ def scenarios_for(sample: Sample) -> list[Scenario]:
         *_of_steps(sample),
         *_of_values(sample),
         Scenario("unscored-days", f"{sample.task.scored} is false on the first day", _unchanged, 1),
+        *_of_the_horizon(sample),
     ]
+
+
+def whole_horizon(sample: Sample) -> Scenario:
+    length = sample.task.limits.horizon_days or 1
+    unscored = min(sample.task.limits.unscored_days or 0, length - 1)
+    difference = f"the ordinary days go on for {length}"
+    return Scenario("horizon", difference, lambda sample: sample.before + sample.days(length), unscored)
+
+
+def _of_the_horizon(sample: Sample) -> Iterator[Scenario]:
+    """It meets in seconds a fault that comes with some late day. That it passes proves nothing."""
+    length = sample.task.limits.horizon_days or 0
+    if sample.steps <= 4 * _THINNED_STEPS or length <= sample.count:
+        return
+    steps = [number * (sample.steps - 1) // (_THINNED_STEPS - 1) for number in range(_THINNED_STEPS - 1)]
+
+    def thinned(day: pl.DataFrame) -> pl.DataFrame:
+        return day.filter(sample.step.is_in(steps) | (sample.step == sample.step.max()))
+
+    def build(sample: Sample) -> Days:
+        return [*map(thinned, sample.before), *sample.days(length, thinned)]
+
+    difference = f"all {length} days, with only {_THINNED_STEPS} steps of each"
+    yield Scenario("thinned-horizon", difference, build, has_usual_days=False)
 
 
 def _as_kaggle_sends(sample: Sample, competition: Competition) -> Iterator[Scenario]:

@@ -1,20 +1,24 @@
 """Runs one scenario in a fresh process."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tickgate.checking.sample import Sample
 from tickgate.checking.scenarios import Scenario
+from tickgate.inputs.data import Prepared
 from tickgate.results.run import Run
-from tickgate.running.launch import execute
+from tickgate.running.executing import execute
 from tickgate.running.spec import RunSpec
 from tickgate_core.calendar import Span
-from tickgate_core.errors import BaseTickgateError, PredictorError
-from tickgate_core.task import Task
-from tickgate_gateway.data.opening import open_source
-from tickgate_gateway.data.source import Source
+from tickgate_core.errors import BaseTickgateError, ErrorRecord, PredictorError, option
+from tickgate_gateway import Source, open_frame
+
+
+class Trial(NamedTuple):
+    run: Run
+    error: ErrorRecord | None  # the run's, with advice that suits a check
 
 
 @dataclass(frozen=True)
@@ -22,33 +26,35 @@ class Trials:
     spec: RunSpec  # what all the runs have in common
     sample: Sample
     folder: Path
+    is_kept: bool = False  # whether the folder outlasts the check
     types: dict[str, Any] = field(default_factory=dict)  # for test's columns, in every scenario
 
-    def run(self, scenario: Scenario, **options: Any) -> Run:
-        """The run, failed or not. `options` are fields of its `RunSpec`."""
+    def run(self, scenario: Scenario, **options: Any) -> Trial:
+        """`options` are fields of the run's `RunSpec`."""
         out = self.folder / (scenario.name + ("-floats" if self.types else ""))
+        # The days are built only when they are opened, while the predictor's process starts.
+        data = Prepared(partial(self._open, scenario))
         try:
-            return execute(replace(self.spec, data=self._opener(scenario), out=out, **options))
+            return Trial(execute(replace(self.spec, data=data, out=out, **options)), None)
         except PredictorError as error:
             if error.run is None:
                 raise
-            failed: Run = error.run
-            return failed
+            return Trial(error.run, self._with_own_advice(error))
         except BaseTickgateError as error:
             error.run = None  # its folder is about to go
             raise
 
-    def _opener(self, scenario: Scenario) -> Callable[[Task, Path], Source]:
-        """The days are built only when it is called, while the predictor's process starts."""
-        sample, types = self.sample, self.types | scenario.types
+    def _open(self, scenario: Scenario, scratch: Path) -> Source:
+        span = Span(first=self.sample.dates[0], warmup=scenario.warmup_days)
+        source = open_frame(scenario.rows(self.sample), self.sample.task, span, scratch)
+        source.sent_types = self.types | scenario.types
+        # Every scenario has the same history and the same files, although its rows are only the data's last.
+        source.basis = self.sample.source
+        return source
 
-        def open_days(_: Task, scratch: Path) -> Source:
-            rows = scenario.rows(sample)
-            span = Span(first=sample.dates[0], warmup=scenario.warmup_days)
-            source = open_source(rows, sample.task, span, scratch)
-            source.sent_types = types
-            # `fit` learns from all that came before, of which these rows have only the end.
-            vars(source).update(history=sample.source.history, history_dates=sample.source.history_dates)
-            return source
-
-        return open_days
+    def _with_own_advice(self, error: PredictorError) -> ErrorRecord:
+        advice = {"start later": f"To give it more days to learn from, pass more with {option('data')}."}
+        advice |= {} if self.is_kept else {"batch": f"To save the batch, pass {option('out', 'DIR')}."}
+        advice |= {"copy": ""}
+        error.hints |= {kind: text for kind, text in advice.items() if kind in error.hints}
+        return error.record()

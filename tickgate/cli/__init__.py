@@ -2,11 +2,11 @@
 
 import click
 
-from tickgate.cli import analysis, backtest, check, data, rerun, run, score, serve
+from tickgate.cli import analysis, data, running, score
 
 COMMANDS = [
     command
-    for module in (run, rerun, check, serve, backtest, analysis, score, data)
+    for module in (running, analysis, score, data)
     for command in vars(module).values()
     if isinstance(command, click.Command)
 ]

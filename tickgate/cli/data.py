@@ -6,6 +6,8 @@ import click
 
 import tickgate
 from tickgate.cli import shared
+from tickgate.cli.flags import flags
+from tickgate.running.options import RunOptions
 
 
 @shared.command
@@ -14,7 +16,7 @@ from tickgate.cli import shared
 @click.option("--seed", type=int, default=0, show_default=True)
 @click.option("--steps", type=int, help="Batches a day. [default: as in the real data]")
 @click.option("--symbols", type=int, help="Rows in a full batch. [default: as in the real data]")
-@shared.task
+@flags(RunOptions, ["task"])
 def synth(**arguments: Any) -> Any:
     """Write seeded synthetic data to DIR, as a competition's train."""
     path = tickgate.synth(**arguments)
@@ -24,8 +26,7 @@ def synth(**arguments: Any) -> Any:
 @shared.command
 @click.argument("folder", metavar="DIR")
 @click.option("--data", required=True, metavar="PATH", help="Train data.")
-@shared.days
-@shared.task
+@flags(RunOptions, ["days", "warmup_days", "task"])
 def export(**arguments: Any) -> Any:
     """Write days of train as Kaggle's test, lags and solution files."""
     path = tickgate.export(**arguments)

@@ -6,6 +6,8 @@ import click
 
 import tickgate
 from tickgate.cli import shared
+from tickgate.cli.flags import flags
+from tickgate.running.options import RunOptions
 
 
 @shared.command
@@ -23,7 +25,7 @@ from tickgate.cli import shared
 @click.option(
     "--costs", metavar="FILE", help="A cost matrix for kappa, as CSV with the classes as its header."
 )
-@shared.task
+@flags(RunOptions, ["task"])
 def score(**arguments: Any) -> Any:
     """Score a submission against a solution, beside the best constant."""
     return tickgate.score(**arguments)

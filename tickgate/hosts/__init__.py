@@ -1,1 +1,1 @@
-"""The places where a predictor can run: a thread, a process or a container, and the files that it sees."""
+"""The places where a predictor can run: a thread, a process or a container."""

@@ -1,75 +1,48 @@
-"""A predictor on a thread of the caller's process."""
+"""A callable that runs in place, on a thread of the caller's process."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tickgate.hosts.local import LocalHost
-from tickgate.running.spec import RunSpec
-from tickgate_core.errors import BaseTickgateError, listed
+import tickgate_server as server
+from tickgate.hosts.host import Host
+from tickgate.results.profile import keep_profile
+from tickgate_core.errors import BaseTickgateError
+from tickgate_core.launch import Launch
 from tickgate_core.record import Record
 from tickgate_core.workspace import Workspace
-from tickgate_gateway.host import Host
 
 if TYPE_CHECKING:
-    from tickgate_gateway.data.source import Source
-    from tickgate_server.service import Server
+    from tickgate.stage.staging import Staging
 
 
-class ThreadHost(LocalHost):
-    def __init__(self, spec: RunSpec, workspace: Workspace, stack: ExitStack) -> None:
-        from tickgate_server import notices, state
-        from tickgate_server.loading.callables import find_callables
+class ThreadHost(Host):
+    shares_this_process = True
+    workspace: Workspace
 
-        super().__init__(workspace)
-        self._spec, self._stack = spec, stack
-        self._server: Server | None = None
-        stack.callback(notices.forget)
-        stack.callback(state.end, state.begin(spec.task))  # a constructor may ask for the task
-        self._predict, self._fit = find_callables(spec.predictor, spec.task, spec.settings)
+    def __init__(self, workspace: Workspace, cleanup: ExitStack) -> None:
+        super().__init__(workspace.address, workspace)
+        self._cleanup = cleanup
+        self._server: server.Server | None = None
 
-    def prepare(self, source: Source, folder: Path, record: Record) -> None:
-        from tickgate.hosts.carryover import Carryover
-        from tickgate_server.debugging import observed
-        from tickgate_server.handler import Predictor
-        from tickgate_server.loading.callables import followed_by
-        from tickgate_server.service import Server
+    def start(self, launch: Launch, staging: Staging | None, record: Record) -> None:
+        record.stage = "in place"
+        record.trusted.append("all that the callable has learned before, and any file, since it ran in place")
+        self._server = self._cleanup.enter_context(server.host_in_place(launch, self.workspace))
+        self._cleanup.callback(_stop, self._server)
 
-        super().prepare(source, folder, record)
-        spec, fit = self._spec, self._fit
-        self._carryover = Carryover((self._predict, fit), source, keep_state=spec.keep_state)
-        self._stack.callback(self._carryover.end)
-        if spec.keep_state and (names := sorted(set(self._carryover.names))):
-            record.notes.append(
-                f"It kept state from an earlier run ({listed(names)}), and may know the labels."
-            )
-        wrap = self._stack.enter_context(observed(self.workspace, pdb=spec.pdb, profile=spec.profile))
-        predictor = Predictor(self._predict, fit and followed_by(fit, self._carryover.after_fit))
-        self._server = Server(wrap(predictor), self.workspace.address, self.workspace)
-        self._stack.callback(_stop, self._server)
-
-    def explain(self, error: BaseTickgateError) -> None:
-        if self._server and self._server.handler and self._server.handler.error:
+    def finish(self, folder: Path, record: Record, error: BaseTickgateError | None) -> None:
+        if error and self._server and self._server.handler and self._server.handler.error:
             error.__cause__ = self._server.handler.error  # so that a debugger reaches the predictor's frames
-
-    def accept_score(self, score: float | None) -> None:
-        self._carryover.accept(score)
+        keep_profile(self.workspace, folder)
 
 
-@contextmanager
-def in_this_process(spec: RunSpec, workspace: Workspace) -> Iterator[Host]:
-    with ExitStack() as stack:
-        yield ThreadHost(spec, workspace, stack)
-
-
-def _stop(server: Server) -> None:
-    server.finished.set()
-    if server.handler and server.handler.stack():
+def _stop(serving: server.Server) -> None:
+    serving.finished.set()
+    if serving.handler and serving.handler.stack():
         # A thread cannot be killed. This ends `predict` as soon as it next runs Python code.
-        thread = ctypes.c_ulong(server.handler.thread_id)
+        thread = ctypes.c_ulong(serving.handler.thread_id)
         ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
-    server.stop()

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tickgate.wording import counted, duration, size
+from tickgate.wording import duration, size
+from tickgate_core.errors import counted, option
 from tickgate_core.task import Limits
 
 Array = NDArray[np.float64]
@@ -50,6 +51,7 @@ class Budget:
     Attributes:
         basis: What the figures rest on, or why there are none.
         clear: Whether that is enough for a verdict.
+        has_horizon: Whether the task sets one. Without it there is nothing to judge.
     """
 
     basis: str
@@ -57,16 +59,12 @@ class Budget:
     slowest_seconds: Projection | None = None
     peak_memory_bytes: Projection | None = None
     clear: bool = False
+    has_horizon: bool = True
 
     @property
     def fits(self) -> bool | None:
         """`None` if it is unclear."""
         return all(part.fits for _, part, _ in self._parts()) if self.clear else None
-
-    @property
-    def over(self) -> bool:
-        """Whether a figure is past its limit, however sure it is."""
-        return not all(part.fits for _, part, _ in self._parts())
 
     def lines(self, *, brief: bool = True) -> list[str]:
         """If `brief`, one line, and one more for each limit that is near."""
@@ -106,7 +104,9 @@ def project(days: pl.DataFrame, startup_seconds: float, limits: Limits) -> Budge
     """`days` is a run's `resources` table."""
     horizon = limits.horizon_days
     if not horizon:
-        return Budget("no projection: the task sets no horizon (`horizon_days=`)")
+        return Budget(
+            f"no projection: the task sets no horizon ({option('horizon_days')})", has_horizon=False
+        )
     if not days.height:
         return Budget("unclear: no day was finished")
     days = days.with_row_index("day")

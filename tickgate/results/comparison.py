@@ -7,14 +7,14 @@ import polars as pl
 
 from tickgate import wording
 from tickgate.results import pages
-from tickgate_core.errors import printable
+from tickgate_core.errors import counted, printable
 
 _HEADINGS = ["score", "95% interval", "against the best", "95% interval", "verdict"]
 Verdict = Literal["best", "worse", "luck", "noise", "identical", "too_few_days"]
 _VERDICTS: dict[Verdict, str] = {
     "best": "best",
     "worse": "worse than the best",
-    "luck": "the gap may be luck, among so many runs",
+    "luck": "the gap may be luck",
     "noise": "the difference is within noise",
     "identical": "the same predictions as the best",
     "too_few_days": "too few days to tell",
@@ -62,7 +62,7 @@ class Comparison:
         return [["run", *_HEADINGS], *map(list, zip(*columns, strict=True))]
 
     def notes(self) -> list[str]:
-        rows = wording.counted(self.rows, "row")
+        rows = counted(self.rows, "row")
         notes = [f"{self.metric} on {rows}. {wording.resampling(self.days, self.overlap)}"]
         rivals = sum(line.verdict in ("noise", "luck") for line in self.ranking)
         if rivals and self.luck is not None:

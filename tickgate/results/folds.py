@@ -14,10 +14,10 @@ from tickgate_core import record as run_folder
 from tickgate_core.errors import DataError, ErrorKind, ErrorRecord, UndefinedMetricError, listed
 from tickgate_core.metrics import kept, own
 from tickgate_core.metrics.blocks import overlap_of
-from tickgate_core.metrics.rows import day_and_time, scored_rows
-from tickgate_core.record import DayRecord, Record
+from tickgate_core.metrics.rows import scored_rows
+from tickgate_core.record import COUNTS, DayRecord, Record
 from tickgate_core.task import Task
-from tickgate_gateway.data.files import reading
+from tickgate_gateway import reading
 
 _FOLD = re.compile(r"(\d{4}-\d\d-\d\d|-?\d+)-(\d{4}-\d\d-\d\d|-?\d+)")
 
@@ -47,30 +47,33 @@ class RunFolder:
         with reading(path), path.open("rb") as file:
             return pl.read_parquet(file)
 
+    def rows_of(self, name: str, days: list[DayRecord]) -> pl.DataFrame:
+        """A table's rows for some of the run's days, which must be consecutive."""
+        before = self.record.days[: self.record.days.index(days[0])]
+        start, length = (
+            sum(day.batches if name == "batches" else day.rows for day in part) for part in (before, days)
+        )
+        return self.table(name).slice(start, length)
+
     def scored(self) -> pl.DataFrame:
         return scored_rows(self.table("solution"), self.table("submission"), self.record.task)
 
 
-class Folds(RunFolder):
-    """One predictor's folds as one run. A warm-up day that an earlier fold replayed is left out."""
+class Joined(RunFolder):
+    """Runs over consecutive days, in order, as one.
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.folders = path.absolute(), _subfolders(path.absolute())
-        self.parts = [RunFolder(fold, Record.read(fold)) for fold in self.folders if _has_record(fold)]
-        self.parts.sort(key=lambda part: [day.date for day in part.record.days[:1]])
-        self._require_one_backtest()
+    A day that an earlier one replayed is left out of the later.
+    """
+
+    def __init__(self, path: Path, parts: list[RunFolder]) -> None:
+        self.path, self.parts = path.absolute(), parts
         self._kept: list[tuple[RunFolder, list[DayRecord]]] = []
         days: list[DayRecord] = []
-        for part in self.parts:
+        for part in parts:
             if new := _after(part.record.days, days):
                 self._kept.append((part, new))
                 days += new
         self.record = self._pooled_record(days)
-        if not self.record.error:
-            try:
-                self.record.score = self._score()
-            except UndefinedMetricError as error:
-                self.record.no_score = error.message
 
     def require_unchanged(self) -> None:
         for part in self.parts:
@@ -79,16 +82,48 @@ class Folds(RunFolder):
     def table(self, name: str) -> pl.DataFrame:
         if not self._kept:
             raise DataError(f"{self.path} holds no predictions: every fold failed before any were saved.")
-        tables = []
-        for part, days in self._kept:
-            table = part.table(name)
-            if name == "batches":
-                tables.append(table.filter(pl.col("date") >= days[0].date))
-            else:
-                dated = table if name == "solution" else part.table("solution")
-                day = dated.select(day_and_time(dated, self.record.task)[0]).to_series()
-                tables.append(table.filter(day >= days[0].date))
-        return pl.concat(tables, how="vertical_relaxed")
+        return pl.concat([part.rows_of(name, days) for part, days in self._kept], how="vertical_relaxed")
+
+    def _pooled_record(self, days: list[DayRecord]) -> Record:
+        records = [part.record for part in self.parts]
+        totals: dict[str, Any] = {name: sum(getattr(day, name) for day in days) for name in COUNTS}
+        constant_share = sum(one.constant_batches for one in records) / max(
+            1, sum(one.batches for one in records)
+        )
+        pooled = msgspec.structs.replace(
+            records[0],
+            score=None,
+            no_score=None,
+            latency=None,
+            split=[],
+            seconds=sum(record.seconds for record in records),
+            constant_batches=round(constant_share * totals["batches"]),
+            days=days,
+            **totals,
+        )
+        for record in records:
+            pooled.add_remarks(record)
+        return pooled
+
+
+class Folds(Joined):
+    """One predictor's folds of a backtest, with their score together."""
+
+    def __init__(self, path: Path) -> None:
+        folders = _subfolders(path.absolute())
+        parts = [RunFolder(fold, Record.read(fold)) for fold in folders if _has_record(fold)]
+        super().__init__(path, sorted(parts, key=lambda part: [day.date for day in part.record.days[:1]]))
+        self._require_one_backtest()
+        record, errors = self.record, [part.record.error for part in self.parts if part.record.error]
+        if absent := [fold.name for fold in folders if not _has_record(fold)]:
+            errors.append(ErrorRecord(ErrorKind.STARTUP, f"the fold {listed(absent)} did not start."))
+        if errors:
+            record.status, record.error, record.no_score = "failed", errors[0], "a fold failed."
+            return
+        try:
+            record.score = self._score()
+        except UndefinedMetricError as error:
+            record.no_score = error.message
 
     def spans(self) -> list[str]:
         """Each fold's scored dates, as FIRST:LAST."""
@@ -111,33 +146,6 @@ class Folds(RunFolder):
                     f"{self.path} is not a run folder, nor one backtest's folds: {names} both hold date "
                     f"{scored[0].date}. Remove the folds that an earlier backtest left."
                 )
-
-    def _pooled_record(self, days: list[DayRecord]) -> Record:
-        records = [part.record for part in self.parts]
-        errors = [record.error for record in records if record.error]
-        if absent := [fold.name for fold in self.folders if not _has_record(fold)]:
-            errors.append(ErrorRecord(ErrorKind.STARTUP, f"the fold {listed(absent)} did not start."))
-        counts = ("rows", "batches", "scored_rows", "clipped")
-        totals: dict[str, Any] = {name: sum(getattr(day, name) for day in days) for name in counts}
-        for name in ("seconds", "unlabelled_rows"):
-            totals[name] = sum(getattr(record, name) for record in records)
-        for name in ("notes", "kaggle_rejects"):
-            totals[name] = list(dict.fromkeys(text for record in records for text in getattr(record, name)))
-        constant = sum(record.constant_batches for record in records) / max(
-            1, sum(r.batches for r in records)
-        )
-        return msgspec.structs.replace(
-            records[0],
-            status="failed" if errors else "ok",
-            error=next(iter(errors), None),
-            score=None,
-            no_score="a fold failed." if errors else None,
-            latency=None,
-            split=[],
-            constant_batches=round(constant * totals["batches"]),
-            days=days,
-            **totals,
-        )
 
     def _score(self) -> float:
         metric, scored = self.record.task.measure, self.scored()

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from tickgate import wording
-from tickgate_core.errors import DataError, printable
+from tickgate_core.errors import DataError, counted, printable
 from tickgate_core.observations import Phase, read_samples, samples_path
 from tickgate_core.workspace import Workspace
 
@@ -70,14 +70,14 @@ class Profile(msgspec.Struct, frozen=True):
             for line in lines[:_SHOWN_LINES]
             if line is lines[0] or line.seconds >= _SHOWN_SHARE * total
         ]
-        each = "" if phase == "fit" else f" each, over {wording.counted(calls, 'batch')}"
+        each = "" if phase == "fit" else f" each, over {counted(calls, 'batch')}"
         return f"{_TITLES[phase]}: {wording.duration(total / calls)}{each}\n{wording.table(rows)}"
 
 
 def keep_profile(workspace: Workspace, folder: Path) -> None:
     """Save the predictor's samples, if it took any, in the run folder."""
     if samples_path(workspace).exists():
-        from tickgate_gateway.output import write_json
+        from tickgate_gateway import write_json
 
         samples = sorted(read_samples(workspace), key=lambda sample: -sample[0])
         calls = {at.phase: int(total) for total, at in samples if not at.file}

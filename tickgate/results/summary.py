@@ -2,8 +2,8 @@
 
 from tickgate import wording
 from tickgate.results.budget import Budget
-from tickgate.wording import counted, duration
-from tickgate_core.errors import listed
+from tickgate.wording import duration
+from tickgate_core.errors import counted, listed
 from tickgate_core.metrics.metric import Metric
 from tickgate_core.metrics.own import is_own
 from tickgate_core.record import Latency, Record
@@ -21,11 +21,13 @@ def facts(record: Record, budget: Budget, folds: list[str]) -> list[tuple[str, s
     days, starts = record.days, [stretch.first for stretch in record.split]
     lines = [
         ("predictor", record.predictor),
-        ("settings", ", ".join(f"{name}={value!r}" for name, value in record.settings.items())),
+        ("settings", wording.settings(record.settings)),
         ("data", record.data + (f", dates {days[0].date} to {days[-1].date}" if days else "")),
         ("folds", listed(folds, 8)),
         ("split", f"among {len(starts)} workers, from dates {listed(starts, 8)}" if starts else ""),
-        ("stage", record.stage or ""),
+        ("cut", listed(record.cut, 4)),
+        ("withheld", listed(record.withheld, 4)),
+        ("on trust", listed(record.trusted, 6, "; ")),
         ("rows", _rows(record)),
         *(_latency(record, record.latency) if record.latency else []),
     ]

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tickgate_core.errors import printable
-from tickgate_gateway.host import Host
-from tickgate_gateway.recorder import Recorder
-from tickgate_gateway.replay import Replay
+from tickgate_core.users_code import is_users_file
+from tickgate_gateway import Recorder, Replay
 
 _REFRESH_SECONDS = 0.2
 _LOCATE_SECONDS = 2  # how long a call runs before the line says where it stands, and how often after that
@@ -18,7 +17,7 @@ _FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)')
 
 
 @contextmanager
-def progress_line(replay: Replay, recorder: Recorder, host: Host, total_rows: int) -> Iterator[None]:
+def progress_line(replay: Replay, recorder: Recorder, total_rows: int) -> Iterator[None]:
     from tqdm import tqdm
 
     stopped = threading.Event()
@@ -26,7 +25,7 @@ def progress_line(replay: Replay, recorder: Recorder, host: Host, total_rows: in
     def refresh() -> None:
         locate_at, place, paused = time.monotonic() + _LOCATE_SECONDS, "", 0.0
         while not stopped.wait(_REFRESH_SECONDS):
-            before, paused = paused, host.paused_seconds()
+            before, paused = paused, replay.link.paused_seconds()
             if paused > before:  # a debugger has the terminal
                 continue
             rows, tally, score = replay.rows_done, replay.tally, recorder.score_so_far
@@ -51,5 +50,5 @@ def progress_line(replay: Replay, recorder: Recorder, host: Host, total_rows: in
 def _innermost(stack: str) -> str:
     """The last frame in the user's own code."""
     frames = _FRAME.findall(stack)
-    own = [frame for frame in frames if not re.search(r"/lib(64)?/python3", frame[0])] or frames
+    own = [frame for frame in frames if is_users_file(frame[0])] or frames
     return printable(f"in {own[-1][2]} ({os.path.basename(own[-1][0])}:{own[-1][1]})") if own else ""

@@ -1,21 +1,19 @@
 """Replays a source to a host, into a run folder."""
 
-import sys
 from contextlib import nullcontext
 from pathlib import Path
 
+from tickgate.hosts.host import Host
 from tickgate.results.run import Run
 from tickgate.running.folders import new_folder
 from tickgate.running.progress import progress_line
-from tickgate.running.signals import on_interrupt
 from tickgate.running.spec import RunSpec
-from tickgate_core.errors import BaseTickgateError, InterruptError, PredictorError
+from tickgate.stage.staging import Staging
+from tickgate.system.signals import on_interrupt
+from tickgate.system.terminal import is_watched
+from tickgate_core.errors import BaseTickgateError, InterruptError, OutputError, PredictorError
 from tickgate_core.record import FAILED_BATCH, Record
-from tickgate_gateway.data.source import Source
-from tickgate_gateway.host import Host
-from tickgate_gateway.recorder import Recorder
-from tickgate_gateway.replay import Options, Replay
-from tickgate_gateway.tally import Tally
+from tickgate_gateway import Recorder, Replay, ReplayOptions, Source
 
 
 def start_record(spec: RunSpec, source: Source) -> tuple[Path, Recorder]:
@@ -23,48 +21,32 @@ def start_record(spec: RunSpec, source: Source) -> tuple[Path, Recorder]:
     record = Record(
         metric=source.task.measure.name,
         truth=source.truth,
-        predictor=spec.name,
+        predictor=spec.predictor.name,
         settings=spec.settings,
-        data=source.table.name,
+        data=source.name,
         lockstep=spec.lockstep,
         notes=source.notes,
         task=source.task,
     )
-    folder = new_folder(spec.out, spec.name)
-    return folder, Recorder(folder.absolute(), record, is_part=bool(spec.span.part))
+    folder = new_folder(spec.out, spec.predictor.name)
+    return folder, Recorder(folder.absolute(), record, spec.no_score)
 
 
-def record_run(spec: RunSpec, source: Source, host: Host) -> Run:
+def record_run(spec: RunSpec, source: Source, host: Host, scratch: Path) -> Run:
     folder, recorder = start_record(spec, source)
-    record, error = recorder.record, None
-    try:
-        host.prepare(source, folder.absolute(), record)
-    except BaseTickgateError as failure:
-        error = failure
-    except KeyboardInterrupt:
-        error = InterruptError("the run was interrupted.")
-
-    def keep(tally: Tally) -> None:
-        if tally.batches:
-            recorder.add(*tally.results())
-
-    replay = Replay(source, host, record, Options(spec.separate_frames, spec.kaggle_rules, spec.on_memory))
-    watched = spec.progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    record = recorder.record
+    error = _start(spec, source, host, scratch, folder.absolute(), record)
+    replay = Replay(source, host, record, ReplayOptions(spec.separate_frames, spec.kaggle_rules, spec.on_day))
     with on_interrupt(replay.interrupt):
+        error = error or _play(replay, recorder, source.rows if spec.progress and is_watched() else None)
+        if isinstance(error, PredictorError) and error.frames:
+            seen = f"predict saw this day as {error.date_seen}. " if error.date_seen else ""
+            error.hints["batch"] = f"{seen}The batch is saved in {folder / FAILED_BATCH}."
         try:
-            if error:
-                raise error
-            with progress_line(replay, recorder, host, source.rows) if watched else nullcontext():
-                replay.play(keep)
-        except BaseTickgateError as failure:
-            error = failure
-            _point_at_batch(error, folder)
-            host.explain(error)
-        try:
-            host.finish(folder.absolute(), record)
+            host.finish(folder.absolute(), record, error)
         except BaseTickgateError as failure:
             error = error or failure
-        error = recorder.finish(error, host.accept_score)
+        error = recorder.finish(error)
     run = Run(folder, record)
     if error:
         error.run = run
@@ -74,7 +56,28 @@ def record_run(spec: RunSpec, source: Source, host: Host) -> Run:
     return run
 
 
-def _point_at_batch(error: BaseTickgateError, folder: Path) -> None:
-    if isinstance(error, PredictorError) and error.frames:
-        seen = f"predict saw this day as {error.date_seen}. " if error.date_seen else ""
-        error.message += f"\n{seen}The batch is saved in {folder / FAILED_BATCH}."
+def _start(
+    spec: RunSpec, source: Source, host: Host, scratch: Path, folder: Path, record: Record
+) -> BaseTickgateError | None:
+    """Lay out the predictor's files, and start it. Returns what went wrong, if anything."""
+    try:
+        staging = None
+        if spec.container or spec.predictor.kind in ("file", "module", "copy"):
+            staging = Staging(spec.stage, spec.predictor, source.task, source.basis, scratch, folder)
+        host.start(spec.launch(source.task), staging, record)
+    except BaseTickgateError as failure:
+        return failure
+    except OSError as failure:
+        return OutputError(f"The predictor's files cannot be laid out: {failure}")
+    except KeyboardInterrupt:
+        return InterruptError("the run was interrupted.")
+    return None
+
+
+def _play(replay: Replay, recorder: Recorder, shown_rows: int | None) -> BaseTickgateError | None:
+    try:
+        with progress_line(replay, recorder, shown_rows) if shown_rows else nullcontext():
+            replay.play(recorder.add)
+    except BaseTickgateError as failure:
+        return failure
+    return None

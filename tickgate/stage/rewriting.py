@@ -16,7 +16,7 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 
 from tickgate_core.errors import DataError
-from tickgate_gateway.data import csv_file, files
+from tickgate_gateway import Line, codec_of, first_lines, format_of
 
 Mask = NDArray[np.bool_]
 _CHUNK_ROWS = 300_000
@@ -24,13 +24,13 @@ _CHUNK_ROWS = 300_000
 
 @dataclass
 class Edit:
-    """Each mask has an entry for every row of the file, but that `keep` may be empty to keep none."""
+    """Each mask has an entry for every row of the file."""
 
     keep: Mask
-    blank: list[tuple[list[str], Mask]] = field(
-        default_factory=list
-    )  # columns, and the rows to blank in them
+    # Columns, and the rows to blank in them.
+    blank: list[tuple[list[str], Mask]] = field(default_factory=list)
     zeros: bool = False  # blank with 0, not null
+    header: list[str] = field(default_factory=list)  # names that mark the header of a CSV file
 
     def digest(self) -> str:
         digest = hashlib.sha256(repr((self.zeros, [names for names, _ in self.blank])).encode())
@@ -47,10 +47,9 @@ class Edit:
         ]
 
 
-def rewrite(source: Path, target: Path, edit: Edit, names: Iterable[str]) -> None:
-    """`names` mark the header of a CSV file."""
-    if (kind := files.format_of(source)) == "csv":
-        _rewrite_csv(source, target, edit, csv_file.first_lines(source, list(names))[0])
+def rewrite(source: Path, target: Path, edit: Edit) -> None:
+    if (kind := format_of(source)) == "csv":
+        _rewrite_csv(source, target, edit, first_lines(source, edit.header)[0])
     else:
         (_rewrite_parquet if kind == "parquet" else _rewrite_arrow)(source, target, edit)
 
@@ -126,9 +125,9 @@ def _rewrite_arrow(source: Path, target: Path, edit: Edit) -> None:
             writer.write_table(rows.unify_dictionaries())
 
 
-def _rewrite_csv(source: Path, target: Path, edit: Edit, header: csv_file.Line) -> None:
+def _rewrite_csv(source: Path, target: Path, edit: Edit, header: Line) -> None:
     """Lines that stay are copied byte for byte, which Latin-1 allows whatever the encoding."""
-    codec = csv_file.CODECS.get(source.suffix.lower())
+    codec = codec_of(source)
     blanked, kept = edit.blanked(header.cells), np.flatnonzero(edit.keep)
     with (
         io.TextIOWrapper(pa.input_stream(pa.OSFile(str(source)), codec), "latin-1", newline="") as lines,

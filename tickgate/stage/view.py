@@ -1,22 +1,11 @@
-"""Shows a user's folder read-only, with some of its files replaced or hidden, and copies none of the rest."""
+"""Shows a user's folder read-only, with some of its files replaced, and copies none of the rest."""
 
 import os
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from tickgate_core.errors import DataError
-from tickgate_core.record import RECORD, Record
+from tickgate_core.paths import is_bookkeeping
 from tickgate_core.stage import Mount
-
-
-def is_bookkeeping(folder: Path) -> bool:
-    """A run folder, which holds labels; or a repository's history or an environment, with countless files."""
-    if folder.name == ".git" or os.path.isfile(folder / "pyvenv.cfg"):
-        return True
-    with suppress(DataError):  # other tools write a run.json too
-        return os.path.isfile(folder / RECORD) and bool(Record.read(folder))
-    return False
 
 
 class View:
@@ -54,7 +43,7 @@ class View:
         """Have `mounts` make this folder in the skeleton, and mount its entries one by one."""
         self._rebuilt.update([folder, *folder.parents])
 
-    def mounts(self, place: Path, replaced: Mapping[Path, Path | None], skeleton: Path) -> list[Mount]:
+    def mounts(self, place: Path, replaced: Mapping[Path, Path], skeleton: Path) -> list[Mount]:
         """Make at `skeleton` what is to be mounted at `place`, and return the mounts that go over it."""
         for path in replaced:
             self.rebuild(path.parent)
@@ -62,8 +51,6 @@ class View:
 
         def lay(path: Path) -> None:
             relative = path.relative_to(self.folder)
-            if (source := replaced.get(path, path)) is None:
-                return
             if path in self._entries:
                 (skeleton / relative).mkdir(parents=True, exist_ok=True)
             else:
@@ -72,7 +59,7 @@ class View:
                 for entry in self._entries[path]:
                     lay(entry)
             else:
-                mounts.append(Mount(source.resolve(), place / relative))
+                mounts.append(Mount(replaced.get(path, path).resolve(), place / relative))
 
         lay(self.folder)
         return mounts

@@ -38,7 +38,21 @@ class Breakdown(ABC):
         """Scores that other days like these might give. Those of two runs on the same days are paired."""
 
     @abstractmethod
-    def _ends(self, score: float, replicates: Array, tail: float) -> tuple[float, float] | None: ...
+    def _half_width(self, replicates: Array, tail: float) -> float:
+        """That of Student's t interval, which leaves `tail` on each side."""
+
+    def _ends(self, score: float, replicates: Array, tail: float) -> tuple[float, float] | None:
+        half = self._half_width(replicates, tail)
+        return None if math.isnan(half) else (score - half, score + half)
+
+    def differs_from(self, other: "Breakdown", chance: float) -> bool:
+        """Whether equal runs would differ so much less often than `chance`.
+
+        This is a t test, since resamples of a few days do not reach far enough into the tails.
+        """
+        return abs(self.score - other.score) > self._half_width(
+            self.replicates - other.replicates, chance / 2
+        )
 
     def interval(self, minus: "Breakdown | None" = None, level: float = 0.95) -> tuple[float, float] | None:
         """The interval of the score, or of its difference from another run's on the same rows."""
@@ -92,6 +106,12 @@ class DaySums(Breakdown):
         random, chances = np.random.default_rng(0), np.full(self.days, 1 / self.days)
         count = _TABLE_RESAMPLES if self._metric.tabled else _RESAMPLES
         return self._scores(np.array([random.multinomial(drawn, chances) @ blocks for _ in range(count)]))
+
+    def _half_width(self, replicates: Array, tail: float) -> float:
+        from scipy.special import stdtrit
+
+        blocks = self.days / block_days(self.days, self.overlap)
+        return float(stdtrit(blocks - 1, 1 - tail) * np.nanstd(replicates) * math.sqrt(blocks / (blocks - 1)))
 
     def _ends(self, score: float, replicates: Array, tail: float) -> tuple[float, float] | None:
         from scipy.special import ndtr, stdtrit

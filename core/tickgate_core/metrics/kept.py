@@ -113,11 +113,10 @@ class KeptDays(Breakdown):
         without = np.array(self.kept.without, dtype=float)
         return np.asarray(self.score + (without.mean() - without) * math.sqrt(len(without) - 1))
 
-    def _ends(self, score: float, replicates: Array, tail: float) -> tuple[float, float] | None:
+    def _half_width(self, replicates: Array, tail: float) -> float:
         from scipy.special import stdtrit
 
-        half = float(stdtrit(len(replicates) - 1, 1 - tail) * replicates.std())
-        return None if math.isnan(half) else (score - half, score + half)
+        return float(stdtrit(len(replicates) - 1, 1 - tail) * replicates.std())
 
 
 def break_down(scored: pl.DataFrame, metric: Metric, overlap: int) -> Breakdown:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tickgate_core.errors import UndefinedMetricError
+from tickgate_core.errors import UndefinedMetricError, option
 from tickgate_core.metrics.formulas import Array, require
 from tickgate_core.metrics.metric import Columns, Metric, Reference
 
@@ -87,7 +87,7 @@ rank_ic_sharpe = replace(
 def _position_terms(rows: Columns) -> list[Array]:
     market, position, rate = rows.y, rows.p, rows.rate
     if rate is None:
-        raise UndefinedMetricError("hull_sharpe needs each row's risk-free rate, as `rate=`.")
+        raise UndefinedMetricError(f"hull_sharpe needs each row's risk-free rate, as {option('rate')}.")
     why = "hull_sharpe is undefined:"
     require(((position >= 0) & (position <= 2)).all(), f"{why} some positions are outside [0, 2].")
     require(not np.ptp(rows.w), f"{why} it takes no weights.")

@@ -10,6 +10,7 @@ from typing import Any
 
 from tickgate_core.errors import UsageError
 from tickgate_core.metrics.metric import Metric
+from tickgate_core.paths import full_path
 
 PREFIX = "user:"
 
@@ -50,7 +51,7 @@ def from_name(name: str) -> Metric:
 
 def from_file(text: str) -> Metric:
     file, _, function = text.rpartition(":")
-    path = Path(file).expanduser().absolute()
+    path = full_path(Path(file).expanduser())
     sys.path.insert(0, str(path.parent))
     try:
         names = runpy.run_path(str(path), run_name="tickgate_metric")

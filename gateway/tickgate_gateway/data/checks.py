@@ -25,6 +25,10 @@ def rises(rows: pl.DataFrame, by: Sequence[str], *, strictly: bool) -> bool:
     return bool(rising.all())
 
 
+def in_order(rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    return rows if rises(rows, by, strictly=False) else rows.sort(by, maintain_order=True)
+
+
 def refuse_rows(rows: pl.DataFrame, bad: pl.Expr, fault: str, source: Table | str, task: Task) -> None:
     if rows.select(bad.any()).item():
         first = rows.filter(bad).head(1)

@@ -47,6 +47,14 @@ def typed(
     return pl.DataFrame(list(columns.values()))
 
 
+def inferred(column: pl.Series, source: str) -> pl.Series:
+    """Text as numbers or truth values, if all of it is."""
+    if column.dtype != pl.String:
+        return column
+    numbered = pl.DataFrame([pl.int_range(len(column), eager=True).cast(pl.String).alias(""), column])
+    return typed(numbered, (), set(), ",", source).to_series(1)  # the numbers keep the rows with no value
+
+
 def shows_point(cells: Iterable[str]) -> bool:
     """Whether one of them has a point that cannot separate thousands."""
     return any(map(_DECIMAL.fullmatch, cells))

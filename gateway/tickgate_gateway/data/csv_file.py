@@ -20,7 +20,7 @@ _HEADER_WITHIN_BYTES = 1 << 20
 _HEADER_WITHIN_LINES = 50
 _BLOCK_BYTES = 2 << 20
 _CHUNK_BLOCKS = 10
-CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 @dataclass(frozen=True)
@@ -138,5 +138,9 @@ def _blocks(path: Path, header: Line, names: list[str], floats: set[str]) -> Ite
         ) from error
 
 
+def codec_of(path: Path) -> str | None:
+    return _CODECS.get(path.suffix.lower())
+
+
 def _stream(path: Path) -> Any:
-    return pa.input_stream(pa.OSFile(str(path)), compression=CODECS.get(path.suffix.lower()))
+    return pa.input_stream(pa.OSFile(str(path)), compression=codec_of(path))

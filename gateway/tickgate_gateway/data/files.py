@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from tickgate_core.errors import DataError
-from tickgate_core.record import RECORD
+from tickgate_core.record import BACKTEST_RECORD, RECORD
 from tickgate_gateway.data import arrow_file, csv_file
 
 _FORMATS = {
@@ -34,6 +34,10 @@ def format_of(path: Path) -> str | None:
         with reading(path), path.open("rb") as file:
             return "parquet" if file.read(4) == b"PAR1" else None
     return found
+
+
+def is_named_like_a_table(path: Path) -> bool:
+    return bool(_OTHER_TABLES.fullmatch(path.name))
 
 
 def list_files(path: Path) -> list[Path]:
@@ -64,7 +68,7 @@ def unread_files(path: Path) -> list[Path]:
 
 
 def _is_not_ours(folder: Path) -> bool:
-    return not any((folder / name).exists() for name in (RECORD, "backtest.json"))
+    return not any((folder / name).exists() for name in (RECORD, BACKTEST_RECORD))
 
 
 def _walk(path: Path, enters: Callable[[Path], bool]) -> Iterator[Path]:

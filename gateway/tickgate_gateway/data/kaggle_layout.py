@@ -10,11 +10,11 @@ from tickgate_core.competitions import competition_of
 from tickgate_core.errors import DataError, listed
 from tickgate_core.task import Task
 from tickgate_gateway.data import checks, files, leaks
-from tickgate_gateway.data.checks import DAY
+from tickgate_gateway.data.checks import DAY, in_order
 from tickgate_gateway.data.columns import text_columns
 from tickgate_gateway.data.layout import Layout
 from tickgate_gateway.data.solution import Solution
-from tickgate_gateway.data.source import Source, in_order, with_series
+from tickgate_gateway.data.source import Source, with_series
 from tickgate_gateway.data.table import Table
 
 
@@ -22,6 +22,7 @@ class KaggleSource(Source):
     def __init__(self, table: Table, layout: Layout, task: Task, span: Span, scratch: Path) -> None:
         super().__init__(table, task, span)
         task, competition = self.task, competition_of(task)
+        self.is_renumbered = task.renumber
         # Kaggle's own test holds train's integer features as floats, and so they stay.
         loose = competition.integer_features if competition else {}
         floats = {name: pl.Float64 for name in loose if table.found_types(name) == {pl.Float64}}
@@ -80,14 +81,6 @@ class KaggleSource(Source):
                 f"filed under the {name} of the day that receives them, not under yesterday's."
             )
         return lags
-
-    def values(self, dates: Sequence[Date], columns: Sequence[str]) -> pl.DataFrame:
-        task = self.task
-        wanted = [
-            name for name in dict.fromkeys([*task.solution_columns, *columns]) if name in self.table.types
-        ]
-        rows = self._with_labels(in_order(self._own_rows(dates, wanted), self._order), dates)
-        return rows[[*task.keys, *(name for name in columns if name in rows.columns)]]
 
     def _read(self, dates: Sequence[Date]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
         rows = in_order(self._own_rows(dates, list(self.table.types)), self._order)

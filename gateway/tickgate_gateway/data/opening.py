@@ -1,39 +1,29 @@
 """Opens whatever `data` names as the right kind of source."""
 
-from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
 from tickgate_core.calendar import Span
-from tickgate_core.errors import DataError
-from tickgate_core.paths import PathArgument
+from tickgate_core.errors import DataError, option
 from tickgate_core.task import Task
 from tickgate_gateway.data import files
 from tickgate_gateway.data.columns import require_columns, text_columns
 from tickgate_gateway.data.kaggle_layout import KaggleSource
-from tickgate_gateway.data.layout import files_of, find_layout
+from tickgate_gateway.data.layout import Layout, files_of
 from tickgate_gateway.data.source import Source
 from tickgate_gateway.data.table import Table
 from tickgate_gateway.data.train import TrainSource
 
-Data = PathArgument | tuple[PathArgument, ...] | pl.DataFrame
+
+def open_frame(rows: pl.DataFrame, task: Task, span: Span, scratch: Path) -> TrainSource:
+    return TrainSource(_open_table(rows, task, scratch), task, span)
 
 
-def open_source(data: Data, task: Task, span: Span, scratch: Path) -> Source:
+def open_files(layout: Layout, task: Task, span: Span, scratch: Path) -> Source:
     """`scratch` takes sorted copies of files that cannot be read by day. It must outlive the source."""
-
-    def open_table(rows: Path | pl.DataFrame) -> Table:
-        names = list(dict.fromkeys([*task.test_columns, *task.labels]))
-        every = task.calling.all_features
-        return Table(rows, task.date, names, scratch, all_columns=every, text=text_columns(task))
-
-    if not isinstance(data, str | PathLike | tuple | list):
-        return TrainSource(open_table(pl.DataFrame(data)), task, span)
-    layout = find_layout(data, task)
-    table = open_table(
-        _with_labels(layout.rows, layout.train_labels, task) if layout.train_labels else layout.rows
-    )
+    rows = _with_labels(layout.rows, layout.train_labels, task) if layout.train_labels else layout.rows
+    table = _open_table(rows, task, scratch)
     table.name = str(layout.rows)
     source: Source
     if layout.is_test:
@@ -43,12 +33,20 @@ def open_source(data: Data, task: Task, span: Span, scratch: Path) -> Source:
         needed = f"{names.lags[0]}{names.suffix} beside " if names.lags else ""
         raise DataError(
             f"{layout.rows} holds test rows, but there are no lags for it. Kaggle's layout has "
-            f"{needed}test{names.suffix}, under that name. Or give `data=` both paths: test, then lags."
+            f"{needed}test{names.suffix}, under that name. Or give {option('data')} both paths: "
+            f"test, then lags."
         )
     else:
         source = TrainSource(table, task, span)
+    source.files = [file for path in layout.with_neighbours(task) for file in files.list_files(path)]
     source.notes[:0] = layout.notes + table.notes
     return source
+
+
+def _open_table(rows: Path | pl.DataFrame, task: Task, scratch: Path) -> Table:
+    names = list(dict.fromkeys([*task.test_columns, *task.labels]))
+    every = task.calling.all_features
+    return Table(rows, task.date, names, scratch, all_columns=every, text=text_columns(task))
 
 
 def _with_labels(rows_path: Path, labels_path: Path, task: Task) -> pl.DataFrame:

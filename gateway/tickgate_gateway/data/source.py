@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from tickgate_gateway.data import checks
 from tickgate_gateway.data.block import Block, Day, run_starts
 from tickgate_gateway.data.checks import DAY
 from tickgate_gateway.data.columns import day_of, lookalikes, polars_types
+from tickgate_gateway.data.origin import Origin
 from tickgate_gateway.data.table import Table
 
 _BLOCK_CELLS = 2_000_000
@@ -26,13 +28,19 @@ class Source(ABC):
     """Frames pass between its methods with one more column, `DAY`: the day's position in the calendar."""
 
     truth: str | None  # where the labels come from, in words
+    is_renumbered = False  # whether its own dates may count from 0, where train's do not
 
     def __init__(self, table: Table, task: Task, span: Span) -> None:
         if task.calling.all_features:
             others = {*task.present_columns, *task.labels} - set(task.features)
             task = replace(task, features=tuple(name for name in table.columns if name not in others))
         self.table, self.task, self.span = table, task, span
+        self.name = table.name
         self.notes: list[str] = []
+        self.files: list[Path] = []  # the data's own, those of its rows first
+        self.is_synthetic = False
+        self.basis = self  # the source whose history and files the predictor gets
+        self.history_links = table.links
         self.sent_types: dict[Any, Any] = {}  # for columns that go to the predictor in another type
         self.calendar = Calendar(table.dates)
         if not table.dates:
@@ -78,14 +86,25 @@ class Source(ABC):
                 [np.searchsorted(frame[DAY].to_numpy(), days).tolist() for frame in lags],
             )
 
+    @property
+    def date_type(self) -> Any:
+        return self.table.types[self.task.date]
+
+    def last_days(self) -> dict[Path, Date]:
+        """The last date in each file of train."""
+        return {}
+
+    def origin(self) -> Origin | None:
+        """What an export must record of its dates, if it counts them from 0."""
+        if not self.task.renumber or self.is_renumbered:
+            return None
+        return Origin([date for date in self.calendar.dates if isinstance(date, int)], self._first)
+
+    def first_batch(self) -> pl.DataFrame:
+        return next(self.blocks(self.dates[:1])).batch(0)
+
     def days(self) -> Iterator[Day]:
         return (day for block in self.blocks(self.dates) for day in block.days())
-
-    def values(self, dates: Sequence[Date], columns: Sequence[str]) -> pl.DataFrame:
-        """The keys of any consecutive days, with those of `columns` that this data has."""
-        return self.table.read(
-            dates, [*self.task.keys, *(name for name in columns if name in self.table.types)]
-        )
 
     def history(self) -> pl.LazyFrame:
         """The days that `fit` may learn from. Test files have none."""
@@ -174,10 +193,6 @@ class Source(ABC):
             if task.id in columns:
                 ids.add(rows)
             yield dates, rows
-
-
-def in_order(rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    return rows if checks.rises(rows, by, strictly=False) else rows.sort(by, maintain_order=True)
 
 
 def with_series(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:

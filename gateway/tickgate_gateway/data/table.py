@@ -1,5 +1,8 @@
 """A table of any size, in any files and any order, read a stretch of days at a time."""
 
+import hashlib
+import os
+import tempfile
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -54,6 +57,9 @@ class Table:
         self._date, self._names, self._text = date, dict.fromkeys([date, *names]), text
         self._date_from_folder, self._all_columns = date_from_folder, all_columns
         self._store, self._stopped = Store(scratch), threading.Event()
+        # Files are read through links in this folder, so that `fit`'s history can still reach them on a stage
+        # that covers their own paths.
+        self.links = Path(tempfile.mkdtemp(prefix="links-", dir=scratch)).resolve()
         self._clocks: list[pl.DataFrame] = []
         self.notes: list[str] = []
         if isinstance(source, Path):
@@ -99,6 +105,11 @@ class Table:
 
     def paths(self, date: Any) -> list[str]:
         return list(dict.fromkeys(part.source for part in self._parts if part.rows(date, date)))
+
+    def last_days(self) -> dict[Path, Any]:
+        """Of each file that it was read from."""
+        parts = sorted((part for part in self._parts if part.days), key=lambda part: part.days[-1])
+        return {Path(part.source): part.days[-1] for part in parts}
 
     def sources(self, date: Any) -> str:
         return listed(self.paths(date), 3) or self.name
@@ -196,7 +207,9 @@ class Table:
 
     def _in_place(self, path: Path) -> Part | None:
         with files.reading(path):
-            if (frame := arrow_file.scan_in_place(path)) is None:
+            link = self.links / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+            link.symlink_to(path.resolve())
+            if (frame := arrow_file.scan_in_place(link)) is None:
                 return None
             frame = self._with_folder_values(files.with_names(frame, self._names, path), path)
             part = Part(str(path), frame, dict(frame.collect_schema()))

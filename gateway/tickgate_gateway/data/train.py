@@ -1,6 +1,7 @@
 """Builds from train what Kaggle would send."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import polars as pl
 
@@ -9,9 +10,9 @@ from tickgate_core.errors import DataError
 from tickgate_core.row_keys import row_keys
 from tickgate_core.task import Task
 from tickgate_gateway.data import checks, leaks
-from tickgate_gateway.data.checks import DAY
+from tickgate_gateway.data.checks import DAY, in_order
 from tickgate_gateway.data.columns import day_of
-from tickgate_gateway.data.source import Source, in_order
+from tickgate_gateway.data.source import Source
 from tickgate_gateway.data.table import Table
 
 _OVERLAP_DAYS = (30, 2000)  # the fewest and the most that are searched, as their size allows
@@ -36,8 +37,17 @@ class TrainSource(Source):
         self.history_dates = table.dates[: self._known(min(task.label_groups))]
         self._recent: tuple[int, pl.DataFrame] | None = None  # labels up to that position, for the next lags
 
+    def over(self, span: Span) -> "TrainSource":
+        """Other days of the same data."""
+        source = TrainSource(self.table, self.task, span)
+        source.files = self.files
+        return source
+
     def read_train(self, dates: Sequence[Date]) -> pl.DataFrame:
         return self.table.read(dates, self.task.train_columns)
+
+    def last_days(self) -> dict[Path, Date]:
+        return self.table.last_days()
 
     def history(self) -> pl.LazyFrame:
         task, dates = self.task, self.history_dates

@@ -34,14 +34,10 @@ def guard(stage: Stage) -> None:
             given = arguments[position]
             if isinstance(given, int) or (folder_position and arguments[folder_position] not in (None, -1)):
                 continue
-            # A large file is a link out of the stage, so the last part is followed one step at a time.
+            # Opening a link reaches the file behind it, whereas the other events change the link itself.
             folder, name = os.path.split(os.fsdecode(given).rstrip(os.sep))
             path = os.path.normpath(os.path.join(os.path.realpath(folder), name))
-            while event == "open" and not path.startswith(inside) and os.path.exists(path):
-                if not os.path.islink(path):
-                    break
-                folder, name = os.path.split(os.path.join(os.path.dirname(path), os.readlink(path)))
-                path = os.path.join(os.path.realpath(folder), name)
+            path = os.path.realpath(path) if event == "open" else path
             if (path + os.sep).startswith(inside) and not (event == "os.mkdir" and os.path.exists(path)):
                 raise OSError(errno.EROFS, os.strerror(errno.EROFS), os.fspath(given))
             if event == "os.rmdir" and path == working:  # the process would be left with no current folder

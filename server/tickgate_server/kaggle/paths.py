@@ -13,6 +13,7 @@ from types import CodeType
 from typing import Any
 
 from tickgate_core.stage import INPUT, KAGGLE, LIB, WORKING, Stage
+from tickgate_core.users_code import is_users_file
 from tickgate_server.kaggle.guard import guard
 
 _KAGGLE_WORD = re.compile(r"""(?:(?<=[\s"'=:;,<>(|&`])|(?<=file://)|(?<=\s-\w)|^)/kaggle(?![\w.-])""")
@@ -68,11 +69,6 @@ class KagglePaths:
         if spec and spec.origin and type(spec.loader) is SourceFileLoader and is_users_file(spec.origin):
             spec.loader = _RewritingLoader(name, spec.origin, self)
         return spec
-
-
-def is_users_file(path: str) -> bool:
-    ours = re.search(r"/tickgate(_core|_server|_gateway|_protos)/", path)
-    return not (ours or re.search(r"/(site-packages|dist-packages|lib(64)?/python3[^/]*)/", path))
 
 
 class _RewritingLoader(SourceFileLoader):

@@ -9,14 +9,14 @@ from types import FrameType
 from typing import Any
 
 from tickgate_core.competitions import competition_of
+from tickgate_core.predictor import parse_or_empty
 from tickgate_core.task import Task
+from tickgate_core.users_code import is_users_file
 from tickgate_protos.wire import KAGGLE_ENDPOINT
 from tickgate_server import notices
 from tickgate_server.kaggle.package import HostedServer
-from tickgate_server.kaggle.paths import is_users_file
 from tickgate_server.kaggle.surroundings import NO_TICKGATE
 from tickgate_server.loading.callables import accepts
-from tickgate_server.loading.spec import parse_or_empty
 
 NEVER_SERVES = (
     "it never calls serve(). Hand predict to the competition's server class, and call serve() "

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tickgate_core.errors import ErrorKind, PredictorError, UsageError, listed
+from tickgate_core.errors import ErrorKind, PredictorError, UsageError, listed, option
 from tickgate_core.task import Task
 from tickgate_server import notices
 
@@ -58,18 +58,8 @@ def construct(factory: Function, settings: Mapping[str, Any], *arguments: Any) -
     if unknown := [name for name in settings if name not in taken]:
         raise _unknown_setting(factory, unknown[0], len(arguments))
     if not accepts(factory, len(arguments), settings):
-        raise UsageError(f"{_spell(factory)} needs more arguments. Give them with `settings=`.")
+        raise UsageError(f"{_spell(factory)} needs more arguments. Give them with {option('settings')}.")
     return factory(*arguments, **settings)
-
-
-def followed_by(function: Function, after: Callable[[], None]) -> Function:
-    """It is here so that tracebacks, which leave out the server's frames, leave out this one."""
-
-    def both(*arguments: Any) -> None:
-        function(*arguments)
-        after()
-
-    return both
 
 
 def module_fit(target: Any, module: object = None) -> Function | None:

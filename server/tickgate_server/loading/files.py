@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
+from tickgate_core.predictor import parse_or_empty
 from tickgate_server.kaggle.paths import KagglePaths
 from tickgate_server.kaggle.scratch import Scratch
-from tickgate_server.loading.spec import parse_or_empty
 
 
 def run_script(path: Path, source: str, paths: KagglePaths, *, as_main: bool) -> ModuleType:

@@ -10,8 +10,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tickgate_core.errors import ErrorKind, PredictorError, TickgateError
+from tickgate_core import pickling
+from tickgate_core.errors import ErrorKind, PredictorError, Raised, TickgateError
 from tickgate_core.launch import Launch
+from tickgate_core.predictor import PredictorSpec
 from tickgate_server.baselines import BASELINES
 from tickgate_server.handler import Predictor
 from tickgate_server.kaggle.package import HostedServer
@@ -20,46 +22,47 @@ from tickgate_server.kaggle.scratch import Scratch
 from tickgate_server.kaggle.surroundings import offer_stand_in
 from tickgate_server.loading.callables import Function, construct, find_callables, module_fit
 from tickgate_server.loading.files import run_script
-from tickgate_server.loading.sending import Parcel
-from tickgate_server.loading.spec import Spec
 from tickgate_server.loading.submission import Submission
 from tickgate_server.tracebacks import format_error
 
 
 def load_and_serve(launch: Launch, serve: Callable[[Predictor], None], scratch: Scratch) -> None:
     """Call `serve` with the predictor. It is a callback because a submission serves in mid-script."""
-    spec = Spec.parse(launch.predictor) if isinstance(launch.predictor, str) else None
-    if spec and spec.is_submission:
+    spec = launch.predictor
+    if spec.is_submission:
         vars(builtins).setdefault("display", lambda *values, **_: print(*values))
-        if not spec.name:
-            return Submission(launch, serve, scratch).run_and_serve(spec)
+        if not spec.attribute:
+            return Submission(launch, serve, scratch).run_and_serve()
     try:
-        if spec and spec.kind == "built-in":
-            numbers = [float(spec.name)] if spec.name else []
-            predictor = Predictor(construct(BASELINES[spec.source], launch.settings, *numbers))
-        else:
-            target, fit = _named(spec, launch, scratch) if spec else _received(launch)
-            predictor = Predictor(*find_callables(target, launch.task, launch.settings, fit))
+        predictor = _load(launch, scratch)
     except (TickgateError, KeyboardInterrupt):
         raise
     except BaseException as error:
         verb = "exited without serving" if isinstance(error, SystemExit) else "failed to load"
-        message = f"{spec.source if spec else 'the predictor'} {verb}:\n{format_error(error)}"
-        raise PredictorError(KagglePaths(launch.stage).restore(message), ErrorKind.STARTUP) from error
+        message = KagglePaths(launch.stage).restore(f"{spec.name} {verb}:\n{format_error(error)}")
+        raise PredictorError(message, ErrorKind.STARTUP, Raised.of(error)) from error
     return serve(predictor)
 
 
-def _received(launch: Launch) -> tuple[Any, Function | None]:
-    KagglePaths(launch.stage)
-    return launch.predictor.open() if isinstance(launch.predictor, Parcel) else (launch.predictor, None)
+def _load(launch: Launch, scratch: Scratch) -> Predictor:
+    spec, settings = launch.predictor, launch.settings
+    if spec.kind == "built-in":
+        numbers = [float(spec.attribute)] if spec.attribute else []
+        return Predictor(construct(BASELINES[spec.source], settings, *numbers))
+    if spec.kind == "copy":
+        KagglePaths(launch.stage)
+        target, fit, settings = pickling.loads(spec.content)
+    else:
+        target, fit = _named(spec, launch, scratch)
+    return Predictor(*find_callables(target, launch.task, settings, fit))
 
 
-def _named(spec: Spec, launch: Launch, scratch: Scratch) -> tuple[Any, Function | None]:
+def _named(spec: PredictorSpec, launch: Launch, scratch: Scratch) -> tuple[Any, Function | None]:
     if spec.is_submission:
-        module = Submission(launch, lambda predictor: None, scratch).import_only(spec)
+        module = Submission(launch, lambda predictor: None, scratch).import_only()
     else:
         module = _import(spec, KagglePaths(launch.stage), scratch)
-    name = spec.name or "predict"
+    name = spec.attribute or "predict"
     try:
         target = attrgetter(name)(module)
     except AttributeError as error:
@@ -70,7 +73,7 @@ def _named(spec: Spec, launch: Launch, scratch: Scratch) -> tuple[Any, Function 
     return target, module_fit(target, module)
 
 
-def _import(spec: Spec, paths: KagglePaths, scratch: Scratch) -> ModuleType:
+def _import(spec: PredictorSpec, paths: KagglePaths, scratch: Scratch) -> ModuleType:
     """As a module, so that training code under a main guard stays put."""
     # It may take its function from a submission, whose own call of serve() is then passed over.
     HostedServer.host = lambda server: None

@@ -8,18 +8,19 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
-from tickgate_core.errors import ErrorKind, PredictorError, TickgateError, UsageError, listed
+from tickgate_core.errors import ErrorKind, PredictorError, Raised, TickgateError, UsageError, listed, option
 from tickgate_core.launch import Launch
+from tickgate_core.predictor import parse_or_empty
+from tickgate_core.users_code import is_users_file
 from tickgate_protos.wire import KAGGLE_ENDPOINT
 from tickgate_server import notices
 from tickgate_server.handler import Predictor
 from tickgate_server.kaggle import rules, surroundings
 from tickgate_server.kaggle.package import HostedServer
-from tickgate_server.kaggle.paths import KagglePaths, is_users_file
+from tickgate_server.kaggle.paths import KagglePaths
 from tickgate_server.kaggle.scratch import Scratch
 from tickgate_server.loading import files
 from tickgate_server.loading.callables import find_callables, module_fit
-from tickgate_server.loading.spec import Spec, parse_or_empty
 from tickgate_server.tracebacks import format_error
 
 
@@ -33,18 +34,18 @@ class Submission:
         self._served = False
         self._failure: TickgateError | None = None
 
-    def import_only(self, spec: Spec) -> ModuleType:
+    def import_only(self) -> ModuleType:
         """For a function that is picked out by name. A call of serve() on the way is passed over."""
         HostedServer.host = lambda server: None
         self._scratch.outcome.write_text("0")  # nor may a process that it starts serve
-        return self._run(spec, hide_tickgate=False)
+        return self._run(hide_tickgate=False)
 
-    def run_and_serve(self, spec: Spec) -> None:
+    def run_and_serve(self) -> None:
         HostedServer.host, HostedServer.judged = self._take_over, True
         rules.ImportWatch.install()
         crash = None
         try:
-            self._run(spec, hide_tickgate=self._launch.kaggle_rules)
+            self._run(hide_tickgate=self._launch.kaggle_rules)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -56,14 +57,15 @@ class Submission:
                 sys.exit(int(status))
             raise self._failed("the process that it started died while serving.\n")
         if not self._served:
-            self._serve_anyway(spec, crash)
+            self._serve_anyway(crash)
 
     def serve(self, server: HostedServer) -> None:
         launch, main = self._launch, sys.modules["__main__"]
         ours, theirs = launch.task.competition, server.competition and server.competition.name
         if ours and theirs and ours != theirs:
             raise UsageError(
-                f"The submission is for {theirs}, but the task is {ours}. See `task=` and `data=`."
+                f"The submission is for {theirs}, but the task is {ours}. See {option('task')} and "
+                f"{option('data')}."
             )
         predict, fit = find_callables(
             server.predict, launch.task, launch.settings, module_fit(server.predict, main)
@@ -81,7 +83,8 @@ class Submission:
         self._note_differences([module for module in modules if module is not main])
         self._serve(Predictor(predict, None if launch.kaggle_rules else fit, submission=True))
 
-    def _run(self, spec: Spec, hide_tickgate: bool) -> ModuleType:
+    def _run(self, hide_tickgate: bool) -> ModuleType:
+        spec = self._launch.predictor
         path, cells = Path(spec.source).resolve(), spec.cells()
         self._home, sys.argv = path.parent, [str(path)]
         sys.path[:0] = ["", str(path.parent), os.getcwd()]
@@ -92,7 +95,7 @@ class Submission:
             notices.note("The script has lines that only IPython runs, so submit it as a notebook's cell.")
         if spec.is_notebook or pasted:
             return files.run_cells(path, cells, self._paths, self._scratch, self._between_cells)
-        return files.run_script(path, cells[0], self._paths, as_main=not spec.name)
+        return files.run_script(path, cells[0], self._paths, as_main=not spec.attribute)
 
     def _between_cells(self) -> None:
         if HostedServer.judged:
@@ -111,8 +114,9 @@ class Submission:
                 self._failure = PredictorError(f"serving failed:\n{format_error(error)}", ErrorKind.STARTUP)
         raise SystemExit  # in a rerun, the lines after serve() never run
 
-    def _serve_anyway(self, spec: Spec, crash: BaseException | None) -> None:
+    def _serve_anyway(self, crash: BaseException | None) -> None:
         """It has ended without serving. Its `predict` can still be scored, unless it failed."""
+        spec = self._launch.predictor
         if crash is None:
             notices.kaggle_would_reject(rules.NEVER_SERVES)
             if listener := getattr(sys.modules["__main__"], KAGGLE_ENDPOINT, None):
@@ -127,13 +131,15 @@ class Submission:
         else:
             verb = "exited without serving" if isinstance(crash, SystemExit) else "failed to load"
             message = self._paths.restore(f"{spec.source} {verb}:\n{format_error(crash)}")
-        raise self._failed(message) from crash
+        raise self._failed(message, crash) from crash
 
-    def _failed(self, message: str) -> PredictorError:
+    def _failed(self, message: str, crash: BaseException | None = None) -> PredictorError:
         """With the notes so far, since a skipped install or a failed shell line is often the cause."""
         self._share_notices()
         notes = (text for text, kaggle_rejects in self._scratch.notices() if not kaggle_rejects)
-        return PredictorError(message + "\n".join(notes), ErrorKind.STARTUP)
+        return PredictorError(
+            message + "\n".join(notes), ErrorKind.STARTUP, Raised.of(crash) if crash else None
+        )
 
     def _share_notices(self) -> None:
         for notice in notices.take():

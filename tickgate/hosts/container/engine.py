@@ -1,11 +1,14 @@
-"""Builds the predictor's image, and starts the `inference_server` of docker-compose.yml."""
+"""Builds the predictor's image, and starts its container."""
 
+import csv
 import hashlib
+import io
 import json
 import os
 import shutil
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,40 +17,36 @@ from tickgate.hosts.container.options import ContainerOptions
 from tickgate_core.errors import UsageError
 from tickgate_core.stage import Mount
 
-_HERE = Path(__file__).parent
-_SERVICE = "inference_server"
 _PACKAGES = {name: f"tickgate_{name}" for name in ("protos", "core", "server", "gateway")} | {".": "tickgate"}
 _NOBODY = "65534:65534"
 _WITHOUT = "`tickgate run` needs no Docker."
+_CONFINED = (
+    *("--init", "--read-only", "--network=none", "--cap-drop=ALL", "--security-opt=no-new-privileges:true"),
+    *("--log-driver=json-file", "--log-opt=max-size=10m", "--workdir=/tmp"),
+)
 
 
 def call(*command: str, failure: str, **options: Any) -> str:
-    """The command's output. If it fails, the end of that follows `failure` in the error."""
-    done = subprocess.run(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-        **options,
-    )
+    """The command's output. If it fails, the end of what it printed follows `failure` in the error."""
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", **options)
     if done.returncode:
-        raise UsageError(f"{failure}\n{done.stdout[-4000:]}")
+        raise UsageError(f"{failure}\n{(done.stdout + done.stderr)[-4000:]}")
     return str(done.stdout)
 
 
 class Engine:
-    """This machine's Docker. `folder` gets what the two files expect of a checkout, from the package."""
+    """This machine's Docker. `folder` gets what the Dockerfile expects of a checkout, from the package."""
 
     def __init__(self, options: ContainerOptions, folder: Path) -> None:
         self._options, self._folder = options, folder
         if not shutil.which("docker"):
-            raise UsageError(f"A rerun needs Docker with Compose, and there is no docker command. {_WITHOUT}")
-        security = call(
-            "docker", "info", "--format={{.SecurityOptions}}", failure=f"Docker does not answer. {_WITHOUT}"
-        )
-        self._user = container_user(rootless="rootless" in security)
-        self._compose = _find_compose()
+            raise UsageError(f"A rerun needs Docker, and there is no docker command. {_WITHOUT}")
+        answer = call("docker", "info", "--format={{json .}}", failure=f"Docker does not answer. {_WITHOUT}")
+        info: dict[str, Any] = {}
+        with suppress(ValueError):
+            info = json.loads(answer)
+        _require_usable(info, folder)
+        self._identity = identity_flags(rootless="name=rootless" in (info["SecurityOptions"] or ()))
         self._image = ""
 
     def build(self) -> None:
@@ -57,9 +56,7 @@ class Engine:
             assert found and found.origin
             ignored = shutil.ignore_patterns("__pycache__")
             shutil.copytree(Path(found.origin).parent, folder / root / package, ignore=ignored)
-        (folder / "requirements").mkdir()
-        for name in ("Dockerfile", "docker-compose.yml", "requirements/replay.txt"):
-            shutil.copyfile(_HERE / Path(name).name, folder / name)
+        shutil.copyfile(Path(__file__).with_name("Dockerfile"), folder / "Dockerfile")
         arguments = [
             f"--build-arg=BASE_IMAGE={options.base_image}",
             f"--build-arg=REQUIREMENTS={options.requirements}",
@@ -79,53 +76,52 @@ class Engine:
         self,
         name: str,
         command: Sequence[str],
-        *,
-        source: Path,
         mounts: Sequence[Mount],
         fresh: Sequence[Path],
         memory_bytes: int,
     ) -> None:
-        """`mounts` are bound read-only, and include one at `source`. `fresh` folders are made in memory."""
-        service = {
-            "container_name": name,
-            "image": self._image,
-            "entrypoint": [*command[:1]],
-            "command": [*command[1:]],
-            "user": self._user,
-            "network_mode": "none",
-            "pids_limit": self._options.pids,
-            "tmpfs": [f"{place}:exec,mode=1777" for place in fresh],
-            "volumes": [
-                {"type": "bind", "source": str(mount.source), "target": str(mount.place), "read_only": True}
-                for mount in mounts
-            ],
-        }
-        changes = self._folder / "changes.yml"
-        # The other service does not start, but Compose would still make a network for it.
-        services = {_SERVICE: service, "gateway": {"network_mode": "none"}}
-        text = json.dumps({"services": services}, ensure_ascii=False)
-        changes.write_text(text.replace("$", "$$"), encoding="utf-8")  # or Compose would see variables
-        variables = {"MEMORY": memory_bytes, "CPUS": self._options.cpus or 0, "SOURCE_PLACE": source}
+        """`mounts` are bound read-only, and `fresh` folders are made in memory."""
+        options = self._options
+        flags = [f"--name={name}", *_CONFINED, *self._identity, f"--pids-limit={options.pids}"]
+        # The same figure for swap means none. PyTorch's loaders need more shared memory than Docker's 64 MB.
+        flags += [f"--{limit}={memory_bytes}" for limit in ("memory", "memory-swap", "shm-size")]
+        flags += [f"--{key}={value}" for key in ("cpus", "gpus") if (value := getattr(options, key))]
+        flags += [f"--tmpfs={place}:exec,mode=1777" for place in ("/tmp", *fresh)]
+        flags += [f"--mount={_bind(mount)}" for mount in mounts]
         call(
-            *(*self._compose, "--file=docker-compose.yml", f"--file={changes}", f"--project-name={name}"),
-            *("up", "--detach", "--no-build", _SERVICE),
+            *("docker", "run", "--detach", *flags, f"--entrypoint={command[0]}", self._image, *command[1:]),
             failure="The predictor's container could not be started:",
-            cwd=self._folder,
-            env=os.environ | {key: str(value) for key, value in variables.items()},
             start_new_session=True,  # the run has begun, and Ctrl-C is for it to handle
         )
 
 
-def container_user(*, rootless: bool) -> str:
-    """One who can read the user's files, and is never this machine's root."""
-    if rootless:  # there, a container's root is the user
-        return "0:0"
-    return f"{os.getuid()}:{os.getgid()}" if os.getuid() else _NOBODY
+def identity_flags(*, rootless: bool) -> list[str]:
+    """A user who can read all that the caller can, and who is never this machine's root."""
+    if rootless:  # there, a container's root is the caller
+        return ["--user=0:0"]
+    if not os.getuid():
+        return [f"--user={_NOBODY}"]
+    return [
+        f"--user={os.getuid()}:{os.getgid()}",
+        *(f"--group-add={group}" for group in os.getgroups() if group),
+    ]
 
 
-def _find_compose() -> list[str]:
-    if not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode:
-        return ["docker", "compose"]
-    if shutil.which("docker-compose"):
-        return ["docker-compose"]
-    raise UsageError(f"A rerun needs Docker Compose, 1.29 or later. {_WITHOUT}")
+def _require_usable(info: dict[str, Any], folder: Path) -> None:
+    if "SecurityOptions" not in info:
+        raise UsageError(f"The docker command here is not Docker's own; podman is not supported. {_WITHOUT}")
+    is_snap, is_colima = info["DockerRootDir"].startswith("/var/snap/"), info["Name"].startswith("colima")
+    if (is_snap or is_colima) and not folder.resolve().is_relative_to(Path.home().resolve()):
+        raise UsageError(
+            f"{'Docker from Snap' if is_snap else 'Colima'} sees only your home folder, and the "
+            f"run's files are "
+            f"in {folder.parent}. Set TMPDIR to a folder in your home that is not hidden, and keep the "
+            "predictor and its input there too."
+        )
+
+
+def _bind(mount: Mount) -> str:
+    """Docker reads this option as a line of CSV."""
+    fields = ["type=bind", f"source={mount.source}", f"target={mount.place}", "readonly"]
+    csv.writer(line := io.StringIO()).writerow(fields)
+    return line.getvalue().removesuffix("\r\n")

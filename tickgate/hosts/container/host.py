@@ -1,44 +1,33 @@
 """Realises the stage as a container's mounts. The gateway, and so every label, stays in this process."""
 
-from __future__ import annotations
-
 import math
 import pickle
 import secrets
 import shutil
-import socket
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import polars as pl
 import psutil
 
-from tickgate.hosts.cleanup import at_exit
 from tickgate.hosts.container import inside
 from tickgate.hosts.container.engine import Engine
-from tickgate.hosts.container.link import Link
-from tickgate.hosts.stage import Staging, build_stage
-from tickgate_core.errors import (
-    BaseTickgateError,
-    LostError,
-    PredictorError,
-    UsageError,
-    listed,
-    printable,
-)
+from tickgate.hosts.container.options import ContainerOptions
+from tickgate.hosts.container.running import RunningContainer
+from tickgate.hosts.host import Host
+from tickgate.stage.staging import Staging
+from tickgate.system.cleanup import at_exit
+from tickgate_core.errors import BaseTickgateError, TickgateError, listed, option
+from tickgate_core.launch import Launch
+from tickgate_core.predictor import PredictorSpec
 from tickgate_core.record import WORKING, Record
 from tickgate_core.stage import KAGGLE, Mount
 from tickgate_core.task import Task
 from tickgate_core.workspace import Workspace
-from tickgate_gateway.host import Host
-from tickgate_server.loading.spec import Spec
-
-if TYPE_CHECKING:
-    from tickgate.running.spec import RunSpec
-    from tickgate_gateway.data.source import Source
+from tickgate_gateway import staged, writing
 
 LOG = "predictor.log"
 _MEMORY_GB = 30  # for a task that sets no limit
@@ -55,122 +44,111 @@ class _Portable(pickle.Pickler):
 
 
 class ContainerHost(Host):
-    def __init__(self, spec: RunSpec, workspace: Workspace, engine: Engine, cleanup: ExitStack) -> None:
-        super().__init__(workspace.address)
-        self._spec, self._workspace, self._engine, self._cleanup = spec, workspace, engine, cleanup
-        self._given = workspace.root / "given"
+    """Builds the image at once. The container starts when its files are known."""
+
+    workspace: Workspace
+
+    def __init__(
+        self, workspace: Workspace, cleanup: ExitStack, options: ContainerOptions, *, progress: bool
+    ) -> None:
+        super().__init__(workspace.address, workspace)
+        self._cleanup, self._options, self._given = cleanup, options, workspace.root / "given"
         self._staging: Staging | None = None
-        self._link: Link | None = None
-        self._failed = False
+        self._container: RunningContainer | None = None
+        self._engine = Engine(options, workspace.root / "context")
+        if progress:
+            print("Preparing the image. With new requirements this takes a minute or two.", file=sys.stderr)
+        self._engine.build()
 
-    def prepare(self, source: Source, folder: Path, record: Record) -> None:
-        from tickgate_gateway.output import writing
-
-        record.stage = "containers"
-        with writing(self._workspace.root):
-            staging = self._staging = build_stage(self._spec, source, self._workspace.root, folder)
-            # A plain predictor with no Kaggle input is not told that it is on Kaggle.
-            place = KAGGLE / "src" if staging.stage.mounts else Path("/predictor")
-            predictor, mounts = self._own_files(staging, place, record)
-            self._given.mkdir()
-            self._given.chmod(0o755)
-            with (self._given / inside.LAUNCH).open("wb") as file:
-                launch = replace(self._spec.launch(source.task), predictor=predictor, stage=staging.stage)
-                _Portable(file, protocol=4).dump(launch)
-            (self._given / inside.LAUNCH).chmod(0o644)
-            mounts.append(Mount(self._given, inside.GIVEN))
-            fresh = [inside.WORKSPACE.root]
-            for mount in staging.stage.mounts:
-                if mount.mode == "read-only":
-                    mounts.append(mount)
-                else:
-                    fresh.append(mount.place)
-                    (self._given / inside.FIRST_FILES).mkdir()
-                    mounts.append(Mount(mount.source, inside.GIVEN / inside.FIRST_FILES))
-        record.notes += staging.notes
-        gigabytes = self._spec.limits.get("memory_gb") or source.task.limits.memory_gb or _MEMORY_GB
+    def start(self, launch: Launch, staging: Staging | None, record: Record) -> None:
+        assert staging
+        self._staging, record.stage = staging, "containers"
+        # A plain predictor with no Kaggle input is not told that it is on Kaggle.
+        place = KAGGLE / "src" if staging.kaggle_mounts else Path("/predictor")
+        predictor, mounts = self._own_files(launch.predictor, staging, place, record)
+        stage = staging.in_container()
+        staging.report(record)
+        self._write_launch(replace(launch, predictor=predictor, stage=stage))
+        mounts.append(Mount(self._given, inside.GIVEN))
+        fresh = [inside.WORKSPACE.root]
+        for mount in stage.mounts:
+            if mount.mode == "read-only":
+                mounts.append(mount)
+            else:
+                fresh.append(mount.place)
+                (self._given / inside.FIRST_FILES).mkdir()
+                mounts.append(Mount(mount.source, inside.GIVEN / inside.FIRST_FILES))
+        if not self._options.gpus and Path("/dev/nvidiactl").exists():
+            record.notes.append(
+                f"The container has no GPU. For this machine's, pass {option('gpus', 'all')}."
+            )
+        gigabytes = self._options.memory_gb or launch.task.limits.memory_gb or _MEMORY_GB
         memory = psutil.virtual_memory().total if gigabytes == math.inf else round(gigabytes * 1e9)
         name = f"tickgate-{secrets.token_hex(6)}"
         self._cleanup.enter_context(at_exit('docker rm --force --volumes "$1"', name))
-        command = [*inside.COMMAND, "serve", str(place)]
-        self._engine.start(name, command, source=place, mounts=mounts, fresh=fresh, memory_bytes=memory)
-        listener = self._cleanup.enter_context(socket.socket(socket.AF_UNIX))
-        listener.bind(str(self._workspace.socket))
-        listener.listen()
-        self._link = Link(name, memory, listener)
+        self._engine.start(name, [*inside.COMMAND, "serve", str(place)], mounts, fresh, memory)
+        self._container = RunningContainer(name, memory, self.workspace.socket, self._cleanup)
 
-    def _own_files(self, staging: Staging, place: Path, record: Record) -> tuple[str, list[Mount]]:
-        """The predictor's name in the container, and the mounts that show its folder there."""
-        scratch, spec = self._workspace.root, Spec.parse(self._spec.predictor)
-        if spec.kind != "file":
-            (scratch / "empty").mkdir()
-            return self._spec.predictor, [Mount(scratch / "empty", place)]
-        path = Path(spec.source).resolve()
+    def _write_launch(self, launch: Launch) -> None:
+        self._given.mkdir()
+        self._given.chmod(0o755)
+        with (self._given / inside.LAUNCH).open("wb") as file:
+            _Portable(file, protocol=4).dump(launch)
+        (self._given / inside.LAUNCH).chmod(0o644)
+
+    def _own_files(
+        self, predictor: PredictorSpec, staging: Staging, place: Path, record: Record
+    ) -> tuple[PredictorSpec, list[Mount]]:
+        """The predictor as the container finds it, and the mounts that show its folder there."""
+        if not predictor.path:
+            (self.workspace.root / "empty").mkdir()
+            return predictor, [Mount(self.workspace.root / "empty", place)]
+        path = predictor.path.resolve()
         mounts = staging.show(path.parent, place)
         # Someone else's folder may hold a link to any file of this machine.
-        ours = (path.parent, scratch.resolve())
-        links = [mount for mount in mounts if not any(map(mount.source.resolve().is_relative_to, ours))]
-        for mount in links:
+        outside = [
+            mount
+            for mount in mounts
+            if not (path.parent / mount.place.relative_to(place)).resolve().is_relative_to(path.parent)
+        ]
+        for mount in outside:
             placeholder = mounts[0].source / mount.place.relative_to(place)
             placeholder.rmdir() if placeholder.is_dir() else placeholder.unlink()
-        if links:
-            names = listed([mount.place.relative_to(place) for mount in links])
+        if outside:
+            names = listed([mount.place.relative_to(place) for mount in outside])
             record.notes.append(f"Links lead out of the predictor's folder, so it does not see {names}.")
-        name = f"{place / path.name}{f':{spec.name}' if spec.name else ''}"
-        return name, [mount for mount in mounts if mount not in links]
+        return replace(predictor, source=str(place / path.name)), [
+            one for one in mounts if one not in outside
+        ]
 
-    def offer_history(self, source: Source) -> bool:
+    def offer_history(self, history: pl.LazyFrame) -> None:
         """As rows, since a query plan would name files that hold the future too."""
-        from tickgate_gateway.output import staged
-
-        assert self._link
+        assert self._container
         with staged(self._given / inside.HISTORY) as draft:
-            source.history().sink_parquet(draft)
+            history.sink_parquet(draft)
             draft.chmod(0o644)
-        self._link.ask("plan_history")
-        return True
+        self._container.ask("plan_history")
 
-    def may_be_listening(self) -> bool:
-        return bool(self._link and self._link.listening)
+    def exit_error(self, wait: float = 0) -> TickgateError | None:
+        assert self._container
+        return self._container.why_it_ended(wait)
 
-    def exit_error(self, wait: float = 0) -> LostError | None:
-        assert self._link
-        if isinstance(error := self._link.why_it_ended(wait), UsageError):
-            raise error
-        return error
-
-    def explain(self, error: BaseTickgateError) -> None:
-        self._failed = True
-        if self._staging and isinstance(error, PredictorError):
-            hint = self._staging.hint(error.message)
-            if "ModuleNotFoundError" in error.message and "'tickgate" not in error.message:
-                hint = "The container has only tickgate's libraries and those listed in `requirements=FILE`."
-            error.message = printable(f"{error.message}\n{hint}".rstrip())
-
-    def finish(self, folder: Path, record: Record) -> None:
-        from tickgate_gateway.output import writing
-
-        if not self._link:
+    def finish(self, folder: Path, record: Record, error: BaseTickgateError | None) -> None:
+        if not (self._container and self._staging):
             return
+        if error and error.raised:
+            error.hints |= self._staging.hints(error)
+            if error.raised.type == "ModuleNotFoundError" and error.raised.subject != "tickgate":
+                file = option("requirements", "FILE")
+                error.hints["files"] = (
+                    f"The container has only tickgate's libraries and those listed in {file}."
+                )
         with writing(folder):
             if (working := folder / WORKING).is_dir():
                 draft = folder / f".{WORKING}"
                 draft.mkdir()
-                if not self._link.fetch_working(draft, 0 if self._failed else _EXIT_SECONDS):
+                if not self._container.fetch_working(draft, 0 if error else _EXIT_SECONDS):
                     record.notes.append("Not all of /kaggle/working could be copied out of the container.")
                 shutil.rmtree(working)
                 draft.rename(working)
-            self._link.save_log(folder / LOG)
-
-
-@contextmanager
-def in_container(spec: RunSpec, workspace: Workspace) -> Iterator[Host]:
-    assert spec.container
-    if not isinstance(spec.predictor, str):
-        raise UsageError("A rerun needs a predictor given by name, such as 'model.py'. Save it in a file.")
-    engine = Engine(spec.container, workspace.root / "context")
-    if spec.progress:
-        print("Preparing the image. With new requirements this takes a minute or two.", file=sys.stderr)
-    engine.build()
-    with ExitStack() as cleanup:
-        yield ContainerHost(spec, workspace, engine, cleanup)
+            self._container.save_log(folder / LOG)

@@ -18,8 +18,9 @@ from pathlib import Path
 
 import msgspec
 
+from tickgate.hosts.endings import why_it_ended
 from tickgate_core.stage import WORKING
-from tickgate_core.workspace import Workspace
+from tickgate_core.workspace import Ending, Workspace
 
 GIVEN = Path("/run/given")  # from the host, and read-only. It holds:
 LAUNCH, HISTORY, FIRST_FILES = "launch", "history.parquet", "working"
@@ -49,9 +50,8 @@ def serve(source: str) -> None:
     server = [sys.executable, "-m", "tickgate_server", str(WORKSPACE.root)]
     status = subprocess.call(server, cwd=_CURRENT, stdout=sys.stderr)
     _EXITED.touch()
-    from tickgate.hosts.process import why_it_ended
-
-    print(msgspec.json.encode(why_it_ended(status, WORKSPACE).record()).decode(), flush=True)
+    error = why_it_ended(status, WORKSPACE)
+    print(msgspec.json.encode(Ending(error.kind, error.message, error.raised)).decode(), flush=True)
     # /kaggle/working lasts as long as the container. But only its end has Docker say if memory ran out.
     if _SERVED.exists() and status >= 0:
         signal.pause()

@@ -1,0 +1,1 @@
+"""The functions that users call to start a run, or to get its frames."""

@@ -1,0 +1,30 @@
+"""`tickgate.batches`: the replay's frames, for a loop of one's own."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from tickgate.inputs.data import DataArgument, parse_data
+from tickgate.inputs.tasks import TaskArgument, find_task
+from tickgate.system.cleanup import private_folder
+from tickgate_core.calendar import Days, Span
+
+
+def batches(
+    data: DataArgument | None = None, *, days: Days = None, warmup_days: int = 0, task: TaskArgument = None
+) -> Iterator[tuple[Any, ...]]:
+    """Yield the arguments of each call of `predict`, as a run would pass them.
+
+    Args:
+        data: A path, a frame, or a `(test, lags)` pair of paths. Left out, it is synthetic.
+        days: The days to replay, as `run` takes them.
+        warmup_days: How many of those, from the start, are marked as unscored.
+        task: A `Task`, a competition's name or a task file. Left out, it is recognised from the data.
+    """
+    given, span = parse_data(data), Span.of(days, warmup_days)
+    with private_folder() as scratch:
+        for block in given.open(find_task(task, given), span, scratch).blocks():
+            for day, (first, stop) in enumerate(pairwise(block.day_batches)):
+                yield block.batch(first), *block.lags_of(day)
+                for index in range(first + 1, stop):
+                    yield block.batch(index), *[None] * len(block.lags)

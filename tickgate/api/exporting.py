@@ -1,0 +1,66 @@
+"""Writes days of train in Kaggle's test layout."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+from tickgate.inputs.data import DataArgument, parse_data
+from tickgate.inputs.tasks import TaskArgument, find_task
+from tickgate.system.cleanup import private_folder
+from tickgate_core.calendar import Days, Span
+from tickgate_core.paths import PathArgument, require_absent
+from tickgate_gateway import Block, GrowingCsv, GrowingParquet, files_of, staged
+
+
+def export(
+    folder: PathArgument,
+    data: DataArgument,
+    *,
+    days: Days = None,
+    warmup_days: int = 0,
+    task: TaskArgument = None,
+) -> Path:
+    """Write test, lags and a solution as the competition lays them out, and return the folder.
+
+    Args:
+        folder: Where to write them. Nothing there is overwritten.
+        data: Train, as `run` takes it.
+        days: The days to write, as `run` takes them.
+        warmup_days: How many of those, from the start, are marked as unscored.
+        task: A `Task`, a competition's name or a task file. Left out, it is recognised from the data.
+    """
+    given = parse_data(data)
+    task = find_task(task, given)
+    files = files_of(task)
+    paths = [Path(folder, name + files.suffix) for name in ("test", *files.lags)]
+    paths.append(Path(folder, "solution.parquet"))
+    for path in paths:
+        require_absent(path)
+    with ExitStack() as stack:
+        source = given.open(task, Span.of(days, warmup_days), stack.enter_context(private_folder()))
+        *drafts, solution_draft = (stack.enter_context(staged(path)) for path in paths)
+        origin = source.origin()
+        parquet = partial(GrowingParquet, metadata=origin.metadata() if origin else None)
+        tables = [GrowingCsv(draft) if files.suffix == ".csv" else parquet(draft) for draft in drafts]
+        solution = parquet(solution_draft)
+        by_day = files.by_day and task.time and source.date_type.is_integer()
+        for block in source.blocks():
+            solution.append(block.solution.with_columns(block.test[task.date]))
+            if by_day:
+                _write_days(block, drafts, parquet)
+            else:
+                for table, frame in zip(tables, [block.test, *block.lags], strict=True):
+                    table.append(frame)
+        for table in (*tables, solution):
+            table.close()
+    return Path(folder)
+
+
+def _write_days(block: Block, folders: list[Path], parquet: Callable[[Path], GrowingParquet]) -> None:
+    for day in block.days():
+        name = f"{block.task.date}={day.test[block.task.date][0]}"
+        for folder, frame in zip(folders, [day.test, *day.lags], strict=True):
+            (folder / name).mkdir(parents=True)
+            with closing(parquet(folder / name / "part-0.parquet")) as file:
+                file.append(frame)

@@ -1,1 +1,0 @@
-"""Cuts the tables in a predictor's input where the replay begins."""

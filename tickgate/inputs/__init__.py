@@ -1,0 +1,1 @@
+"""Turns the `predictor`, `data` and `task` arguments into types."""

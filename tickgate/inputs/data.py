@@ -1,0 +1,123 @@
+"""What a `data` argument names. Nothing here loads a data library until the data is used."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Union
+
+import tickgate_gateway as gateway
+from tickgate_core.calendar import Span
+from tickgate_core.errors import DataError, option
+from tickgate_core.paths import PathArgument, full_path
+from tickgate_core.task import Task
+
+if TYPE_CHECKING:
+    import polars as pl
+
+DataArgument = Union[PathArgument, Sequence[PathArgument], "pl.DataFrame"]
+
+
+def parse_data(given: DataArgument | None) -> Data:
+    if given is None:
+        return Synthetic()
+    if isinstance(given, str | os.PathLike):
+        return Files((Path(given).expanduser(),))
+    if isinstance(given, tuple | list):  # Kaggle's local gateway takes `(folder,)` to mean its test files
+        return Files(tuple(Path(path).expanduser() for path in given), prefer_test=True)
+    import polars as pl
+
+    return Frame(pl.DataFrame(given))
+
+
+class Data(ABC):
+    @abstractmethod
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+        """`scratch` takes working copies, and must outlive the source."""
+
+    def columns(self, marks: Sequence[str]) -> list[str]:
+        """Its columns' names, if they can be had at once. Any of `marks` tells a header from a title."""
+        return []
+
+    def files(self, task: Task) -> list[Path]:
+        return []
+
+    def version(self) -> object:
+        """A value that changes if other data is given. What its files hold is not in it."""
+        return None
+
+    def from_anywhere(self) -> Data:
+        """The same data, for a process that has another current folder."""
+        return self
+
+
+@dataclass(frozen=True)
+class Files(Data):
+    paths: tuple[Path, ...]  # one file or folder; or test, and then its lags
+    prefer_test: bool = False
+
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+        return gateway.open_files(self._layout(task), task, span, scratch)
+
+    def columns(self, marks: Sequence[str]) -> list[str]:
+        try:
+            return gateway.column_names(self._layout(None).rows, marks)
+        except DataError:  # opening the data reports it
+            return []
+
+    def files(self, task: Task) -> list[Path]:
+        return [file for path in self._layout(task).paths for file in gateway.data_files(path)]
+
+    def version(self) -> object:
+        paths = list(map(os.path.abspath, self.paths))
+        return paths if self.prefer_test else paths[0]
+
+    def from_anywhere(self) -> Data:
+        return replace(self, paths=tuple(map(full_path, self.paths)))
+
+    def _layout(self, task: Task | None) -> gateway.Layout:
+        return gateway.find_layout(self.paths, task, prefer_test=self.prefer_test)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(Data):
+    rows: pl.DataFrame
+
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+        return gateway.open_frame(self.rows, task, span, scratch)
+
+    def columns(self, marks: Sequence[str]) -> list[str]:
+        return self.rows.columns
+
+    def version(self) -> object:
+        return self.rows.columns, hashlib.sha256(self.rows.hash_rows().to_numpy().tobytes()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Synthetic(Data):
+    """Made-up days of the task's competition."""
+
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+        from tickgate.inputs.made_up import competition_to_imitate, synthetic_days
+
+        competition = competition_to_imitate(task)
+        rows = synthetic_days(competition, range(competition.synthetic_days))
+        source = gateway.open_frame(rows, task, span, scratch)
+        source.name, source.is_synthetic = "synthetic data", True
+        note = f"The data is synthetic, so the score says nothing about real markets. See {option('data')}."
+        source.notes.append(note)
+        return source
+
+
+@dataclass(frozen=True)
+class Prepared(Data):
+    """Days that tickgate itself has put together, such as a scenario's. `make` takes a scratch folder."""
+
+    make: Callable[[Path], gateway.Source]
+
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+        return self.make(scratch)

@@ -1,0 +1,33 @@
+"""Finds the task that a user means."""
+
+import re
+from pathlib import Path
+
+from tickgate.inputs.data import Data
+from tickgate_core.errors import UsageError, option
+from tickgate_core.paths import PathArgument
+from tickgate_core.predictor import PredictorSpec
+from tickgate_core.task import Task
+
+TaskArgument = Task | PathArgument | None
+
+
+def find_task(task: TaskArgument, data: Data | None = None, predictor: PredictorSpec | None = None) -> Task:
+    """A task, a competition's name or a task file. With none, what the predictor or the data suggests."""
+    from tickgate_core.competitions import COMPETITIONS, DEFAULT, by_columns, by_source
+    from tickgate_core.task_file import read_task
+
+    if isinstance(task, Task):
+        return task
+    if task is None:
+        code = "\n".join(predictor.cells()) if predictor and predictor.path else ""
+        found = by_source(re.sub(r"(?m)^\s*#.*", "", code))
+        if data and not found:
+            found = by_columns(data.columns([entry.marker for entry in COMPETITIONS.values()]))
+        return (found or DEFAULT).task
+    if isinstance(task, str) and (name := task.lower().replace("_", "-")) in COMPETITIONS:
+        return COMPETITIONS[name].task
+    if not Path(task).exists():
+        known = ", ".join(COMPETITIONS)
+        raise UsageError(f"{option('task')} takes {known} or a task file, and {task} is neither.")
+    return read_task(Path(task))

@@ -1,0 +1,100 @@
+"""Runs jobs on this machine's cores or on a Dask cluster."""
+
+import math
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tqdm import tqdm
+
+from tickgate.inputs.data import Frame
+from tickgate.pool.cluster import on_dask
+from tickgate.pool.jobs import SAVING_SECONDS, Ended, Job, JobError, run_job
+from tickgate.running.spec import RunSpec
+from tickgate.system.cleanup import private_folder
+from tickgate.system.signals import on_interrupt
+from tickgate.system.terminal import is_watched
+from tickgate_gateway import writing
+
+_POLL_SECONDS = 0.05
+_COLLECTING_SECONDS = 0.4
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_all(
+    specs: Sequence[RunSpec],
+    workers: int | None,
+    scheduler: str | None,
+    goes_on: Callable[[int, JobError], bool],
+) -> bool:
+    """Run specs that share their data, each into its `out`. Returns whether the user interrupted them.
+
+    `goes_on` is told of each as it ends. Once it says no, or on an interrupt, the others save what they have.
+    """
+    ended, interrupted = Ended(), threading.Event()
+    shown = specs[0].progress and is_watched()
+    with private_folder() as scratch:
+        specs, frame = _frame_apart(specs, scratch)
+        with (
+            on_dask(specs, frame, scheduler, ended)
+            if scheduler
+            else _here(specs, frame, workers, ended) as stop,
+            on_interrupt(interrupted.set),
+            tqdm(
+                total=len(specs), unit="run", miniters=0, mininterval=0.5, leave=False, disable=not shown
+            ) as bar,
+        ):
+            left, wanted, deadline = len(specs), True, math.inf
+            while left and time.monotonic() < deadline:
+                if deadline == math.inf and (interrupted.is_set() or not wanted):
+                    deadline = time.monotonic() + SAVING_SECONDS + _COLLECTING_SECONDS
+                    stop()
+                with suppress(queue.Empty):
+                    index, collect = ended.get(timeout=_POLL_SECONDS)
+                    wanted &= goes_on(index, collect())
+                    left -= 1
+                bar.update(len(specs) - left - bar.n)  # also by none, to move its clock
+    return interrupted.is_set()
+
+
+def _frame_apart(specs: Sequence[RunSpec], scratch: Path) -> tuple[list[RunSpec], Path | None]:
+    """A frame is written once, for every job to map into its memory."""
+    if not isinstance(data := specs[0].data, Frame):
+        return list(specs), None
+    with writing(path := scratch / "data.arrow"):
+        data.rows.rechunk().write_ipc(path)
+    return [replace(spec, data=Frame(data.rows.clear())) for spec in specs], path
+
+
+@contextmanager
+def _here(
+    specs: Sequence[RunSpec], frame: Path | None, workers: int | None, ended: Ended
+) -> Iterator[Callable[[], None]]:
+    workers, stop = min(workers or cores(), len(specs)), threading.Event()
+
+    def run(spec: RunSpec) -> JobError:
+        assert spec.out
+        with writing(spec.out):
+            job = Job.of(spec, threads=max(1, cores() // workers))
+            return run_job(job, spec.out.absolute(), frame, stop.is_set)
+
+    def announce(index: int, future: "Future[JobError]") -> None:
+        ended.put((index, future.result))
+
+    with ThreadPoolExecutor(workers) as pool:  # each thread waits for a process
+        try:
+            for index, spec in enumerate(specs):
+                pool.submit(run, spec).add_done_callback(partial(announce, index))
+            yield stop.set
+        finally:
+            stop.set()

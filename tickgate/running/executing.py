@@ -1,0 +1,38 @@
+"""The one way to start a run."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from tickgate.hosts.host import Host, RemoteHost
+from tickgate.hosts.process import ProcessHost
+from tickgate.hosts.thread import ThreadHost
+from tickgate.running.spec import RunSpec
+from tickgate.system.cleanup import private_folder
+from tickgate_core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from tickgate.results.run import Run
+
+
+def execute(spec: RunSpec) -> Run:
+    with private_folder() as scratch, ExitStack() as cleanup:
+        host = _host(spec, Workspace(scratch), cleanup)
+        # Only now, so that the data libraries load here while the predictor's process starts.
+        from tickgate.running.recording import record_run
+
+        return record_run(spec, spec.data.open(spec.task, spec.span, scratch), host, scratch)
+
+
+def _host(spec: RunSpec, workspace: Workspace, cleanup: ExitStack) -> Host:
+    if spec.predictor.kind == "server":
+        return RemoteHost(spec.predictor.source)
+    if spec.container:
+        from tickgate.hosts.container.host import ContainerHost
+
+        return ContainerHost(workspace, cleanup, spec.container, progress=spec.progress)
+    if spec.predictor.kind == "callable":
+        return ThreadHost(workspace, cleanup)
+    mounts = spec.stage.mounts and spec.predictor.kind != "built-in"
+    return ProcessHost(workspace, cleanup, mounts=mounts, quiet=spec.quiet)

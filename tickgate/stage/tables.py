@@ -1,0 +1,137 @@
+"""What the rules need to know of a file: its columns, its dates and its size. No other value is looked at."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tickgate_core.errors import DataError
+from tickgate_core.task import Task
+from tickgate_gateway import (
+    UNNAMED,
+    Origin,
+    as_dates,
+    column_names,
+    day_of,
+    folder_text,
+    format_of,
+    is_text,
+    read_chunks,
+)
+
+# Dates are compared as whole numbers, and a real date as its days since 1970. A missing one is never known.
+NEVER = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class RowDates:
+    """The date of each row of a file, as runs of equal dates."""
+
+    column: str
+    values: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+
+    def from_on(self, first: int) -> NDArray[np.bool_]:
+        """For each row, whether it is dated `first` or later."""
+        return np.repeat(self.values >= first, self.lengths)
+
+
+class TableFile:
+    """A Parquet, Arrow or CSV file. `date_type` is that of the replayed data's date column."""
+
+    def __init__(self, path: Path, task: Task, date_type: Any) -> None:
+        self.path, self._task, self._date_type = path, task, date_type
+        self.known_names = task.named_columns
+        spellings = {name.lower(): name for name in self.known_names}
+        header = column_names(path, [*self.known_names, UNNAMED])
+        self.columns = tuple(spellings.get(name.strip().lower(), name) for name in header)
+        present = set(self.columns)
+        self.labels = [name for name in task.labels if name in present]
+        self.features = [name for name in task.features if name in present]
+        self.lags = [lag for label, lag in task.lag_names.items() if lag in present and lag != label]
+        self.has_scored_flag = task.scored in present
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.labels or self.features or self.lags)
+
+    @property
+    def has_kaggles_layout(self) -> bool:
+        """Whether it is laid out as test, lags or a solution is, whose dates may have been renumbered."""
+        return self.has_scored_flag or bool(self.lags and not self.labels and not self.features)
+
+    @cached_property
+    def date_column(self) -> str | None:
+        """The task's own; or, for real dates, the only column of dates."""
+        task = self._task
+        if task.calling.label_date in self.columns:
+            return task.calling.label_date
+        if task.date in self.columns or folder_text(self.path, task.date) is not None:
+            return task.date
+        return self.other_dates[0] if len(self.other_dates) == 1 else None
+
+    @cached_property
+    def other_dates(self) -> list[str]:
+        """For real dates, the columns that hold some, to judge by the first rows."""
+        if not self._date_type.is_temporal():
+            return []
+        rows = next(read_chunks(self.path, [*self.known_names, UNNAMED]))
+        return [column.name for column in rows if self._holds_dates(column.drop_nulls().head(10))]
+
+    def _holds_dates(self, column: pl.Series) -> bool:
+        if is_text(column.dtype):
+            with suppress(DataError):
+                column = as_dates(column, self.path)[0]
+        return column.dtype in (pl.Date, pl.Datetime)
+
+    @property
+    def unnamed_columns(self) -> list[str]:
+        """Those that the task does not name. Any of them may be a label."""
+        known = {*self.known_names, self.date_column}
+        return [name for name in self.columns if name not in known]
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        return Origin.read(self.path)
+
+    def count_rows(self) -> int:
+        """Exact for a small file. A large one has at least so many."""
+        return next(read_chunks(self.path, self.columns)).height
+
+    def read_dates(self) -> RowDates | None:
+        """`None` unless the file has dates of the replayed data's kind."""
+        if not (name := self.date_column):
+            return None
+        folder = folder_text(self.path, self._task.date) if name == self._task.date else None
+        runs = []
+        # A row of CSV counts as blank if every cell that is read is empty, so some others are read too.
+        others = [*self.labels[:4], *self.columns[-4:]] if format_of(self.path) == "csv" else self.columns[:1]
+        for rows in read_chunks(self.path, [name, *others], all_columns=False):
+            columns = [rows[name]] if name in self.columns else []
+            columns += [] if folder is None else [pl.Series(name, [folder] * rows.height, pl.String)]
+            days = [self._as_days(column) for column in columns]
+            if any(one is None for one in days):
+                return None
+            # Kaggle pairs test and lags by folder, whatever the rows say, so the later of the two counts.
+            runs.append(pl.Series(np.max([one for one in days if one is not None], axis=0)).rle())
+        lengths, values = pl.concat(runs).struct.unnest()
+        return RowDates(name, values.to_numpy(), lengths.to_numpy().astype(np.int64))
+
+    def _as_days(self, column: pl.Series) -> NDArray[np.int64] | None:
+        if column.null_count() == len(column):
+            return np.full(len(column), NEVER)
+        try:
+            dates = as_dates(column, self.path)[0]
+        except DataError:
+            return None
+        if dates.dtype.is_temporal() != self._date_type.is_temporal():
+            return None
+        if getattr(dates.dtype, "time_zone", None) and (zone := getattr(self._date_type, "time_zone", None)):
+            dates = dates.dt.convert_time_zone(zone)
+        days = dates.to_frame().select(day_of(dates.name, dates.dtype)).to_series()
+        return days.to_physical().cast(pl.Int64).fill_null(NEVER).to_numpy()

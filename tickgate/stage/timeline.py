@@ -1,0 +1,86 @@
+"""Where the replay begins in a table's dates, and so where each of its columns must end."""
+
+import datetime
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tickgate.stage.tables import NEVER, RowDates, TableFile
+from tickgate_core.calendar import Calendar, Date
+from tickgate_gateway import Origin, Source, read_chunks
+
+_EPOCH = datetime.date(1970, 1, 1)
+_COMPARED_FEATURES = 4
+
+
+def as_number(date: Date) -> int:
+    return date if isinstance(date, int) else (date - _EPOCH).days
+
+
+def as_date(number: int, like: Date) -> Date:
+    return number if isinstance(like, int) else _EPOCH + datetime.timedelta(number)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The replayed data's days in one numbering. Each end is the first date that must not be seen."""
+
+    dates: Sequence[int]
+    start: int
+    gap: int
+
+    @classmethod
+    def of(cls, source: Source) -> "Timeline":
+        dates = list(map(as_number, source.calendar.dates))
+        return cls(dates, as_number(source.dates[0]), source.span.gap)
+
+    def reaching_back(self, tables: Iterable[RowDates]) -> "Timeline":
+        """With the days that a table has before the data's first, so that delays can be counted in them."""
+        earlier = np.unique(np.concatenate([dates.values[dates.values < self.dates[0]] for dates in tables]))
+        return Timeline([*earlier.tolist(), *self.dates], self.start, self.gap)
+
+    def labels_end(self, delay: int) -> int:
+        return self.dates[Calendar(self.dates).known(self.start, delay, self.gap)]
+
+    @property
+    def features_end(self) -> int:
+        return self.labels_end(1)
+
+    @property
+    def lags_end(self) -> int:
+        """Lags are dated by the day that receives them, and the first day's are known on its morning."""
+        return self.features_end + (Calendar(self.dates).position(self.start) >= self.gap)
+
+
+def in_trains_dates(dates: RowDates, origin: Origin) -> RowDates:
+    positions = dates.values.clip(-len(origin.dates), len(origin.dates)) + origin.first
+    inside = (positions >= 0) & (positions < len(origin.dates))
+    values = np.where(inside, np.take(origin.dates, positions, mode="clip"), NEVER)
+    return RowDates(dates.column, values, dates.lengths)
+
+
+def find_start(source: Source, trains: dict[TableFile, RowDates]) -> Timeline | None:
+    """Train's timeline, for test files that do not record it: train has their first batch on one date."""
+    task, batch = source.task, source.first_batch()
+    complete = [
+        name for name in task.features if batch[name].dtype.is_float() and not batch[name].has_nulls()
+    ]
+    features = complete[:_COMPARED_FEATURES]
+    names = [*task.keys[1:], *features]
+    wanted = batch[names].cast(pl.Float32, strict=False).unique()
+    starts: set[int] = set()
+    for table in [table for table in trains if features and set(table.columns).issuperset(names)]:
+        dates, done = np.repeat(trains[table].values, trains[table].lengths), 0
+        found = []
+        for rows in read_chunks(table.path, names, all_columns=False):
+            rows = rows[names].cast(pl.Float32, strict=False)
+            found.append(rows.with_columns(__date=dates[done : done + rows.height]).join(wanted, names))
+            done += rows.height
+        counts = pl.concat(found).unique().group_by("__date").len()
+        starts.update(counts.filter(pl.col("len") == wanted.height)["__date"])
+    if len(starts) != 1:
+        return None
+    days = np.unique(np.concatenate([dates.values for dates in trains.values()]))
+    return Timeline(days.tolist(), starts.pop(), source.span.gap)

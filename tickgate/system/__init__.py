@@ -1,0 +1,1 @@
+"""Temporary folders, child processes, signals and the terminal."""
