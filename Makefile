@@ -12,7 +12,7 @@ demo: $(VENV)/.installed
 	$(BIN)/tickgate run ridge
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3 --dist worksteal
 
 # Installs the package as a user would, beside Kaggle's libraries, which have no wheels past Python 3.12.
 # The tests then run on that copy and not on the checkout, so they also miss any file that the wheel lacks.

@@ -1,4 +1,6 @@
+import compileall
 import fcntl
+import importlib.util
 import os
 import signal
 from pathlib import Path
@@ -21,6 +23,16 @@ settings.load_profile("seeded")
 # A background job or nohup hands down "ignore", which the processes under test would obey.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+# Each process under test would otherwise start a pool of threads that spin as NumPy loads.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_configure(config):
+    """Under PYTHONDONTWRITEBYTECODE, each of a thousand processes would compile tickgate again."""
+    if not hasattr(config, "workerinput"):
+        for part in ("", "_core", "_gateway", "_protos", "_server"):
+            compileall.compile_dir(Path(importlib.util.find_spec(f"tickgate{part}").origin).parent, quiet=2)
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ import polars as pl
 import psutil
 
 import tickgate
+from forked import run_forked
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
@@ -23,7 +24,10 @@ RESPONDERS = [f"responder_{number}" for number in range(9)]
 KEYS = ["date_id", "time_id", "symbol_id"]
 
 
-def cli(*arguments, through=(), **options):
+def cli(*arguments, through=(), fresh=False, **options):
+    """`fresh` starts a new interpreter, as `through` and `env` do: for tests of how one starts or ends."""
+    if not (fresh or through) and options.keys() <= {"cwd"}:
+        return run_forked(list(map(str, arguments)), PATIENCE, **options)
     command = [*through, *TICKGATE, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
 
@@ -67,6 +71,10 @@ def run_in_place(predictor, *arguments, **options):
 
 def linear(test, lags):
     return test.select("row_id", responder_6=-0.03 * pl.col("feature_06").fill_null(0))
+
+
+def zero(test, lags):
+    return test.select("row_id", responder_6=0.0)
 
 
 def r2_by_hand(labels, predictions, weights):

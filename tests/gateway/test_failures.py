@@ -43,13 +43,23 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("mode", [[], ["--lockstep"]], ids=["ahead", "lockstep"])
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    ("fault", "mode"),
+    [
+        *(pytest.param(fault, [], id=f"{fault}-ahead") for fault in FAULTS),
+        # A fault reaches the gateway as a reply, as a lost connection or as silence.
+        *(
+            pytest.param(fault, ["--lockstep"], id=f"{fault}-lockstep")
+            for fault in ("exception", "segfault", "hang")
+        ),
+    ],
+)
 def test_a_fault_names_its_batch_and_cause_and_keeps_the_work_so_far(fault, mode, train, train_path):
     code, kind, words = FAULTS[fault]
     model = write_predictor(AT_THE_BATCH + code, top="open('pid', 'w').write(str(os.getpid()))")
     timeout = 2 if kind == "timeout" else 60
-    done = cli("run", model, "--data", train_path, "--out", "run", "--timeout", timeout, *mode)
+    options = ["--data", train_path, "--out", "run", "--timeout", timeout, *mode]
+    done = cli("run", model, *options, fresh=bool(mode))
 
     record = json.loads(Path("run/run.json").read_text())
     assert (done.returncode, record["status"], record["score"]) == (1, "failed", None)

@@ -205,7 +205,7 @@ def test_labels_come_from_the_lags_across_a_gap_in_the_dates():
     )
     task = tickgate.Task("day", "slot", "y", ("x",), "name", metric="mae")
     (tickgate.export("out", rows, task=task) / "solution.parquet").unlink()
-    run = tickgate.run("zero", "out", task=task)
+    run = run_in_place(lambda test, lags: test.select("row_id", y=0.0), "out", task=task)
     assert (run.score, run.record.scored_rows) == (1.5, 4)
 
 

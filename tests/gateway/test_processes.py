@@ -107,5 +107,5 @@ def test_fit_is_called_even_with_no_history_and_the_run_says_so(train_path, expo
         )
 
     assert "fit got no days of history" in str(tickgate.run(model(0), exported))
-    with pytest.raises(tickgate.PredictorError, match=r"fit got 2 days of history.*`days=`"):
+    with pytest.raises(tickgate.PredictorError, match=r"fit got 2 days of history.*\n.*`days=`"):
         tickgate.run(model(3), train_path, days="102:")

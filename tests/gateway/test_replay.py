@@ -217,7 +217,7 @@ def test_truth_comes_from_the_solution_or_else_the_next_days_lags(train, exporte
 
 
 def test_the_command_with_no_arguments_scores_synthetic_data_and_says_so():
-    record = cli_json("run")
+    record = cli_json("run", fresh=True)
     assert (record["status"], record["score"], record["batches"]) == ("ok", 0, 5 * 968)
     assert "synthetic" in record["notes"][0]
     folder = Path(record["folder"])

@@ -8,7 +8,17 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import cli, cli_json, linear, linear_score, serving, write, write_notebook, write_predictor
+from support import (
+    cli,
+    cli_json,
+    linear,
+    linear_score,
+    run_in_place,
+    serving,
+    write,
+    write_notebook,
+    write_predictor,
+)
 
 REPLY = "test.select('row_id', responder_6=-0.03 * pl.col('feature_06').fill_null(0))"
 PREDICT = f"import polars as pl\ndef predict(test, lags):\n    return {REPLY}\n"
@@ -242,7 +252,7 @@ def test_the_server_class_replays_any_competitions_test_files_from_its_folder(ta
     shutil.copytree("train", "folder", dirs_exist_ok=True)
     run = tickgate.InferenceServer(predict).run_local_gateway(("folder",))
     assert pl.read_parquet("submission.parquet")["date_id"].to_list() == list(range(8, 20))
-    assert run.score == pytest.approx(tickgate.run(predict, "train", days="8:").score)
+    assert run.score == pytest.approx(run_in_place(predict, "train", days="8:").score)
 
 
 def test_serve_takes_a_submissions_competition_from_its_import():

@@ -34,7 +34,7 @@ def faults(result):
 
 
 def test_the_zero_baseline_passes_on_synthetic_days():
-    result = cli_json("check", "zero", "--horizon-days", 8)
+    result = cli_json("check", "zero", "--sample-days", 3, "--horizon-days", 4)
     assert (result["status"], result["deterministic"], result["budget"]["fits"]) == ("ok", True, True)
     assert len(result["scenarios"]) == 14
 

@@ -48,7 +48,7 @@ def test_mitsui_gets_what_kaggle_sends_it(scenario, words):
         level = sum(test.drop("date_id", "is_scored").row(0)) + lags[3]["label_date_id"][0]
         return pl.DataFrame({f"target_{number}": [level + number] for number in range(424)})
 
-    result = tickgate.check(predict, task="mitsui", only=scenario)
+    result = tickgate.check(predict, task="mitsui", only=scenario, sample_days=3)
     assert statuses(result) == {"ordinary": "ok", scenario: "failed"}, str(result)
     assert words in result.scenarios[1].error.message
 

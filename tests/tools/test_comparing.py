@@ -5,13 +5,14 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import cli, cli_json, linear, run_in_place
+from support import cli, cli_json, linear, run_in_place, zero
 from tickgate.analysis.comparing import rank
 from tickgate_core.metrics.days import DaySums
 
 
-def test_the_interval_covers_the_true_score_at_60_days():
+def test_the_interval_covers_the_true_score_at_60_days(monkeypatch):
     """The signal's strength and the noise's size vary by day, so rows within a day are correlated."""
+    monkeypatch.setattr("tickgate_core.metrics.days._RESAMPLES", 400)
     random, covered, trials = np.random.default_rng(0), 0, 300
     for _ in range(trials):
         prediction = random.normal(0, 0.1, (60, 40))
@@ -58,7 +59,7 @@ def test_compare_ranks_and_tells_differences_from_noise(train_path):
 
     runs = {
         name: run_in_place(predictor, train_path, out=name)
-        for name, predictor in (("a", "zero"), ("b", jittered), ("c", "noise"))
+        for name, predictor in (("a", zero), ("b", jittered), ("c", "noise"))
     }
     ranking = cli_json("compare", "c", "a", "b")["ranking"]
     assert [line["verdict"] for line in ranking] == ["best", "noise", "worse"]
@@ -67,10 +68,10 @@ def test_compare_ranks_and_tells_differences_from_noise(train_path):
 
 
 def test_compare_says_when_days_are_too_few_and_refuses_other_rows(train, train_path):
-    short = [run_in_place(predictor, train_path, days=":102") for predictor in ("zero", linear)]
+    short = [run_in_place(predictor, train_path, days=":102") for predictor in (zero, linear)]
     assert "too few days" in str(tickgate.compare(*short))
-    relabelled = tickgate.run("zero", train.with_columns(-pl.col("responder_6")), days=":102")
-    for other in (tickgate.run("zero", train_path), relabelled):
+    relabelled = run_in_place(zero, train.with_columns(-pl.col("responder_6")), days=":102")
+    for other in (run_in_place(zero, train_path), relabelled):
         with pytest.raises(tickgate.DataError, match="different rows"):
             tickgate.compare(short[0], other)
     with pytest.raises(tickgate.PredictorError) as failed:

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tickgate
-from support import PATIENCE, TICKGATE, background, is_gone, linear, wait_for, write_predictor
+from support import PATIENCE, TICKGATE, background, is_gone, linear, run_in_place, wait_for, write_predictor
 from tickgate.backtesting.seams import plan_stretches
 
 
@@ -54,7 +54,7 @@ def test_stretches_cover_each_day_once_and_start_early_enough(days, workers, rem
 
 def test_a_split_run_is_the_run_in_one_piece(long_path):
     options = {"days": "3:", "gap_days": 1, "warmup_days": 2, "settings": {"days": 1}}
-    whole = tickgate.run(Remembering, long_path, **options)
+    whole = run_in_place(Remembering, long_path, **options)
     split = tickgate.Run(tickgate.run(Remembering, long_path, workers=3, remembers_days=1, **options).folder)
     assert [(one.start, one.first, one.last) for one in split.record.split] == [
         (3, 3, 7),
@@ -89,7 +89,7 @@ def test_late_labels_and_real_dates_cross_a_seam_unchanged():
 
 def test_a_longer_memory_is_found_at_the_seam(long_path):
     options = {"days": "3:", "settings": {"days": 2}}
-    whole = tickgate.run(Remembering, long_path, **options)
+    whole = run_in_place(Remembering, long_path, **options)
     again = tickgate.run(Remembering, long_path, workers=2, remembers_days=1, out="out", **options)
     assert again.submission.equals(whole.submission)
     assert not again.record.split
@@ -115,7 +115,7 @@ def test_a_failure_in_a_later_stretch_is_an_ordinary_failure(long_path):
         return linear(test, lags)
 
     errors = []
-    for options in ({}, {"workers": 2, "remembers_days": 0}):
+    for options in ({"keep_state": True}, {"workers": 2, "remembers_days": 0}):
         with pytest.raises(tickgate.PredictorError, match="ValueError: late") as caught:
             tickgate.run(predict, long_path, **options)
         errors.append(caught.value)

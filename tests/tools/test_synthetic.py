@@ -21,8 +21,8 @@ def test_synthetic_data_is_seeded_and_looks_like_train():
 
 
 def test_the_built_ins_score_as_they_would_on_real_data():
-    assert tickgate.run("zero").score == 0
-    assert -13 < tickgate.run("noise").score < -9
+    assert tickgate.run("zero", days=0).score == 0
+    assert -13 < tickgate.run("noise", days=0).score < -9
     assert 0 < tickgate.run("ridge").score < 0.03
 
 
