@@ -11,8 +11,6 @@ if TYPE_CHECKING:
         as_dates,
         as_numbers,
         as_type,
-        common_type,
-        converted,
         day_of,
         is_text,
         lookalikes,
@@ -34,6 +32,7 @@ if TYPE_CHECKING:
         with_names,
     )
     from tickgate_gateway.data.layout import Layout, files_of, find_layout
+    from tickgate_gateway.data.matching import comparable, find_rows, require_distinct
     from tickgate_gateway.data.opening import open_files, open_frame
     from tickgate_gateway.data.origin import Origin
     from tickgate_gateway.data.source import Source

@@ -103,7 +103,7 @@ class Tally:
         )
 
     def _days_and_times(self, rows: pl.DataFrame) -> list[pl.Series]:
-        day, time = day_and_time(rows, self.task)
+        day, time = day_and_time(rows, self.task.date, self.task.time)
         return [_widened(column) for column in rows.with_columns(__day=day, __time=time)["__day", "__time"]]
 
 

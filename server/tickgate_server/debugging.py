@@ -29,9 +29,9 @@ def observed(
 
         def wrap(predictor: Predictor) -> Predictor:
             if profile and workspace:
-                from tickgate_server.profiling import LineSampler
+                from tickgate_server.profiling import LineTimer
 
-                predictor = stack.enter_context(closing(LineSampler(workspace))).wrap(predictor)
+                predictor = stack.enter_context(closing(LineTimer(workspace))).wrap(predictor)
             if pdb:
                 fit = _with_post_mortem(predictor.fit) if predictor.fit else None
                 predictor = replace(predictor, predict=_with_post_mortem(predictor.predict), fit=fit)

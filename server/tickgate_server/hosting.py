@@ -26,6 +26,7 @@ from tickgate_server import notices, state
 from tickgate_server.debugging import observed
 from tickgate_server.handler import Predictor
 from tickgate_server.kaggle.package import SCRATCH_VARIABLE, HostedServer
+from tickgate_server.kaggle.rules import WORKER_SERVES
 from tickgate_server.kaggle.scratch import Scratch
 from tickgate_server.kaggle.surroundings import NO_TICKGATE
 from tickgate_server.loading.callables import find_callables
@@ -76,8 +77,10 @@ def host_copy(folder: str, address: str) -> None:
 def host_in_child(server: HostedServer) -> None:
     """Serve from a process that a submission started, as with `!python go.py`."""
     scratch = Scratch(Path(os.environ[SCRATCH_VARIABLE]))
-    if multiprocessing.current_process().name != "MainProcess" or scratch.outcome.exists():
-        return  # a worker that is importing the script
+    if multiprocessing.current_process().name != "MainProcess":
+        return scratch.leave_notice(WORKER_SERVES, kaggle_rejects=True)
+    if scratch.outcome.exists():  # another process has served
+        return None
     launch, address, workspace = pickle.loads(scratch.session.read_bytes())
     scratch.outcome.touch()
     if "tickgate" in sys.modules:

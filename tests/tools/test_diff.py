@@ -93,7 +93,7 @@ def test_what_cannot_be_matched_is_refused(run, offline):
     for other, why in (
         (offline.drop("time_id"), "needs the column row_id"),
         (offline.with_columns(DATE + 50), "share no row"),
-        (pl.concat([offline, offline[:1]]), "more than one prediction for date 100"),
+        (pl.concat([offline, offline[:1]]), "more than one row for date 100"),
         (offline.with_columns(responder_6=1.0), "`column=`"),
         (offline.with_columns(date_id=datetime.date(2024, 1, 1)), "date_id is Date"),
     ):

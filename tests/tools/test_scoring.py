@@ -37,7 +37,7 @@ def test_rows_are_matched_by_id_and_only_the_tasks_target_is_clipped():
     [
         ("1,0\n2,0", "1 missing id (row_id 3)"),
         ("1,0\n2,0\n3,0\n4,0", "1 extra id (row_id 4)"),
-        ("1,0\n2,0\n3,0\n3,0", "duplicate ids: row_id 3"),
+        ("1,0\n2,0\n3,0\n3,0", "more than one row for row_id 3"),
         ("1,0\n2,\n3,0", "null or NaN in 1 row"),
         ("1,0\n2,inf\n3,0", "not finite"),
         ("1,0\n2,high\n3,0", "holds 'high'"),

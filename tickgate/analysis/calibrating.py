@@ -10,10 +10,10 @@ import polars as pl
 
 from tickgate import calibration, wording
 from tickgate.analysis.comparing import by_name, matched_rows
-from tickgate.results import pages
+from tickgate.printing import PrintableTable
 from tickgate.results.run import Run
 from tickgate_core.calendar import Calendar, Date
-from tickgate_core.errors import DataError, UsageError, option, printable
+from tickgate_core.errors import DataError, UsageError, option
 from tickgate_core.metrics import own
 from tickgate_core.metrics.blocks import days_needed, overlap_of
 from tickgate_core.metrics.catalog import MetricArgument
@@ -31,7 +31,7 @@ _FITS = {
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibration(PrintableTable):
     """A fitted correction, and what it gained on days that it was not fitted on."""
 
     metric: str
@@ -52,13 +52,7 @@ class Calibration:
         document: dict[str, Any] = msgspec.to_builtins(fields | self.correction.to_dict())
         return document
 
-    def __str__(self) -> str:
-        return printable(wording.table(self._lines()))
-
-    def _repr_html_(self) -> str:
-        return pages.notebook_table(self._lines())
-
-    def _lines(self) -> list[tuple[str, str]]:
+    def cells(self) -> list[tuple[str, str]]:
         before, after, alone = wording.column([self.before, self.after, self.scaled_alone], digits=5)
         method, scores = (
             [("method", str(self.correction))],

@@ -11,19 +11,20 @@ import polars as pl
 from tickgate import wording
 from tickgate.analysis.offline import KEYS, offline_rows
 from tickgate.analysis.patterns import Pattern, find_patterns
-from tickgate.results import pages
+from tickgate.printing import PrintableTable
 from tickgate.results.folds import holds_run
 from tickgate.results.run import Run
-from tickgate_core.errors import DataError, UsageError, counted, option, printable
+from tickgate_core.errors import DataError, UsageError, counted, option
 from tickgate_core.metrics.rows import long_rows
 from tickgate_core.paths import PathArgument
 from tickgate_core.task import Task
+from tickgate_gateway import find_rows
 
 _SHOWN = ["id", *KEYS, "prediction", "other", "gap"]
 
 
 @dataclass(frozen=True)
-class Diff:
+class Diff(PrintableTable):
     """How two sets of predictions differ. `table` has the rows that do, in the run's order."""
 
     run: str
@@ -50,13 +51,7 @@ class Diff:
         fields = {name: value for name, value in vars(self).items() if name not in ("table", "task")}
         return {"status": "ok" if self.same else "failed", **msgspec.to_builtins(fields)}
 
-    def __str__(self) -> str:
-        return printable(wording.table(self._lines()))
-
-    def _repr_html_(self) -> str:
-        return pages.notebook_table(self._lines())
-
-    def _lines(self) -> list[tuple[str, str]]:
+    def cells(self) -> list[tuple[str, str]]:
         lines = [("compared", f"{self.run} with {self.other}, by {', '.join(self.matched_by)}")]
         rows, limit = counted(self.rows, "row"), f"{self.tolerance:.2g}"
         if not (first := self.first):
@@ -152,32 +147,13 @@ def _without_warm_up(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _matched(ours: pl.DataFrame, theirs: pl.DataFrame, name: str) -> tuple[list[str], pl.DataFrame]:
     """The keys used, and our rows with `other`, on the days that the other side has."""
-    keys = [key for key in KEYS if key in theirs and theirs[key].null_count() < theirs.height]
-    by_id = ["id", *(["symbol"] if "symbol" in keys and ours["id"].is_duplicated().any() else [])]
-    repeats = "date" in keys and ours.select(keys).is_duplicated().any()
-    if "date" not in keys or (repeats and "id" in theirs):
-        keys = by_id
-        if "id" not in theirs or ours.select(keys).is_duplicated().any():
-            raise DataError(f"{name} needs date, time and symbol columns: the run's ids repeat across folds.")
-    for key in keys:
-        kinds = ours[key].dtype, theirs[key].dtype
-        if kinds[0] != kinds[1]:
-            common = pl.Int64 if all(kind.is_integer() for kind in kinds) else pl.String
-            theirs = theirs.with_columns(pl.col(key).cast(common))
-            ours = ours.with_columns(pl.col(key).cast(common).alias(f"{key} key"))
-    left = [f"{key} key" if f"{key} key" in ours else key for key in keys]
-    label = pl.col("target") if "target" in theirs else pl.lit(None, pl.Float64)
-    theirs = theirs.select(*keys, other="prediction", other_target=label, found=True)
-    right = keys
-    if "id" not in keys and repeats:  # rows that share their keys pair up in order
-        ours = ours.with_columns(place=pl.int_range(pl.len()).over(left))
-        theirs = theirs.with_columns(place=pl.int_range(pl.len()).over(keys))
-        left, right = [*left, "place"], [*keys, "place"]
-    rows = ours.with_row_index("order").join(theirs, left_on=left, right_on=right, how="left").sort("order")
-    if rows.height > ours.height:
-        twice = rows.filter(pl.col("order").is_duplicated()).select(keys).row(0, named=True)
-        place = ", ".join(f"{key} {value}" for key, value in twice.items())
-        raise DataError(f"{name} has more than one prediction for {place}.")
+    keys = _keys_to_match(ours, theirs, name)
+    left, right = ours[keys], theirs[keys]
+    if "id" not in keys and left.is_duplicated().any():  # rows that share their keys pair up in order
+        left, right = (side.with_columns(place=pl.int_range(pl.len()).over(keys)) for side in (left, right))
+    numbers = find_rows(left, right, name)
+    labels = theirs["target"].gather(numbers) if "target" in theirs else pl.lit(None, pl.Float64)
+    rows = ours.with_columns(other=theirs["prediction"].gather(numbers), other_target=labels, found=numbers)
     # An unscored row may be absent from offline predictions, as one with no label often is.
     found = pl.col("found").is_not_null()
     rows = rows.filter(found.any().over("date") & (found | pl.col("scored")))
@@ -187,6 +163,18 @@ def _matched(ours: pl.DataFrame, theirs: pl.DataFrame, name: str) -> tuple[list[
         ]
         raise DataError(f"The run and {name} share no row: the run has {spans[0]}, and {name} {spans[1]}.")
     return keys, rows
+
+
+def _keys_to_match(ours: pl.DataFrame, theirs: pl.DataFrame, name: str) -> list[str]:
+    """Date, time and symbol if they tell the rows apart or nothing else can; otherwise the id."""
+    keys = [key for key in KEYS if key in theirs and theirs[key].null_count() < theirs.height]
+    if "date" in keys and not ("id" in theirs and ours[keys].is_duplicated().any()):
+        return keys
+    # In a task with many targets, an id has a row for each.
+    by_id = ["id", "symbol"] if "symbol" in keys and ours["id"].is_duplicated().any() else ["id"]
+    if "id" not in theirs or ours[by_id].is_duplicated().any():
+        raise DataError(f"{name} needs date, time and symbol columns: the run's ids repeat across folds.")
+    return by_id
 
 
 def _named(keys: list[str], task: Task) -> list[str]:

@@ -1,4 +1,4 @@
-"""Reads predictions that were made outside a run, and gives their keys the run's names and types."""
+"""Reads predictions that were made outside a run, and gives their keys the names that a run's rows have."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ import polars as pl
 from tickgate_core.errors import DataError, UsageError, listed, option
 from tickgate_core.metrics.rows import day_and_time
 from tickgate_core.task import Task
-from tickgate_gateway import as_dates, as_numbers, converted, is_text, read_file, text_columns, with_names
+from tickgate_gateway import as_numbers, comparable, read_file, text_columns, with_names
 
 KEYS = ["date", "time", "symbol"]
 
@@ -17,33 +17,48 @@ KEYS = ["date", "time", "symbol"]
 def offline_rows(
     given: Any, source: str, task: Task, solution: pl.DataFrame, rows: pl.DataFrame, column: str | None
 ) -> pl.DataFrame:
-    """`prediction`, and those of date, time, symbol and id that `given` has, typed as in the run's `rows`."""
+    """`prediction`, and those of date, time, symbol and id that `given` has. `rows` are the run's."""
     frame = _read(given, source, task, column)
-    is_wide = task.calling.reply == "columns"
-    if set(task.keys) <= set(frame.columns) and not _is_long(frame, task):
-        typed = pl.DataFrame([_typed(frame[name], solution[name].dtype, source) for name in task.keys])
-        date, time = day_and_time(typed, task)
-        keys = typed.select(date=date, time=time, **({"symbol": pl.col(task.symbol)} if task.symbol else {}))
+    # A task with many targets may be given with a column for each, or with a row for each.
+    has_target_columns = task.calling.reply == "columns" and "symbol" not in frame
+    has_target_rows = task.calling.reply == "columns" and not has_target_columns
+    if set(task.keys) <= set(frame.columns) and not has_target_rows:
+        keys = _from_task_keys(frame, task, solution, source)
     else:
         needed = [key for key in KEYS if key == "date" or rows[key].n_unique() > 1]
-        own = {task.date: "date"} if is_wide else {}
-        frame = frame.rename({old: new for old, new in own.items() if old in frame and new not in frame})
-        keys = pl.DataFrame([_typed(frame[key], rows[key].dtype, source) for key in needed if key in frame])
-        if keys.width < len(needed) - (is_wide and not _is_long(frame, task)):
-            keys = pl.DataFrame()
-    if name := next((name for name in (task.id, "id") if name in frame), None):
-        keys = pl.DataFrame([*keys, _typed(frame[name], rows["id"].dtype, source).alias("id")])
-    if not keys.width:
+        keys = _from_plain_keys(frame, task, needed[:-1] if has_target_columns else needed)
+    keys += [frame[name].alias("id") for name in (task.id, "id") if name in frame][:1]
+    if not keys:
         raise DataError(
             f"{source} needs the column {task.id}, or {listed(task.keys)}, to be matched with the run. "
             f"It has {listed(frame.columns, 8)}."
         )
-    if is_wide and not _is_long(frame, task):
-        if not (names := [name for name in task.predictions if name in frame]):
-            raise DataError(f"{source} needs a column for each of {listed(task.predictions)}.")
-        values = keys.hstack([_numbers(frame[name], source) for name in names])
-        return values.unpivot(index=keys.columns, variable_name="symbol", value_name="prediction")
-    return keys.with_columns(prediction=_numbers(frame[_column(frame, task, column, source)], source))
+    if has_target_columns:
+        return _unpivoted(frame, keys, task, source)
+    predictions = _numbers(frame[_column(frame, task, column, source)], source)
+    return pl.DataFrame(keys).with_columns(prediction=predictions)
+
+
+def _from_task_keys(frame: pl.DataFrame, task: Task, solution: pl.DataFrame, source: str) -> list[pl.Series]:
+    """From columns that have the task's names. A timestamp is split into the run's day and time."""
+    typed = pl.DataFrame([comparable(solution[name][:0], frame[name], source)[1] for name in task.batch_keys])
+    date, time = day_and_time(typed, task.date, task.time)
+    symbols = [frame[task.symbol].alias("symbol")] if task.symbol else []
+    return [*typed.select(date=date, time=time), *symbols]
+
+
+def _from_plain_keys(frame: pl.DataFrame, task: Task, needed: list[str]) -> list[pl.Series]:
+    """From columns that are named as in `Run.scored`. Some of the needed ones are no use."""
+    if task.calling.reply == "columns" and "date" not in frame and task.date in frame:
+        frame = frame.with_columns(date=task.date)
+    return frame[needed].get_columns() if set(needed) <= set(frame.columns) else []
+
+
+def _unpivoted(frame: pl.DataFrame, keys: list[pl.Series], task: Task, source: str) -> pl.DataFrame:
+    if not (names := [name for name in task.predictions if name in frame]):
+        raise DataError(f"{source} needs a column for each of {listed(task.predictions)}.")
+    values = pl.DataFrame([*keys, *(_numbers(frame[name], source) for name in names)])
+    return values.unpivot(index=[key.name for key in keys], variable_name="symbol", value_name="prediction")
 
 
 def _read(given: Any, source: str, task: Task, column: str | None) -> pl.DataFrame:
@@ -55,28 +70,6 @@ def _read(given: Any, source: str, task: Task, column: str | None) -> pl.DataFra
     if not isinstance(given, pl.DataFrame):
         raise UsageError(f"A run is compared with a run, a file or a frame, not a {type(given).__name__}.")
     return with_names(given, names, source)
-
-
-def _is_long(frame: pl.DataFrame, task: Task) -> bool:
-    """A task with many targets, given as a row for each."""
-    return task.calling.reply == "columns" and "symbol" in frame
-
-
-def _typed(values: pl.Series, dtype: Any, source: str) -> pl.Series:
-    found = values
-    if is_text(found.dtype) and dtype in (pl.Date, pl.Datetime):
-        found = as_dates(found, source)[0].alias(values.name)
-    try:
-        if dtype == pl.Datetime and found.dtype == pl.Datetime:  # compared as read off the run's own clock
-            if getattr(found.dtype, "time_zone", None) and dtype.time_zone:
-                found = found.dt.convert_time_zone(dtype.time_zone)
-            return found.dt.replace_time_zone(None)
-        if found.dtype.is_temporal() == dtype.is_temporal() or is_text(found.dtype):
-            wide = pl.Int64() if dtype.is_integer() else dtype
-            return found.to_frame().select(converted(found.name, found.dtype, wide)).to_series()
-    except pl.exceptions.PolarsError as error:
-        raise DataError(f"{source}: {values.name} is {values.dtype}, but {dtype} in the run.") from error
-    raise DataError(f"{source}: {values.name} is {values.dtype}, but {dtype} in the run.")
 
 
 def _numbers(values: pl.Series, source: str) -> pl.Series:

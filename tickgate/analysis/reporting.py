@@ -4,7 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tickgate import wording
-from tickgate.results import charts, pages
+from tickgate.printing import render
+from tickgate.results import charts
 from tickgate.results.drawing import Chart
 from tickgate.results.run import Run
 from tickgate_core.errors import UndefinedMetricError, UsageError, option
@@ -37,7 +38,7 @@ def report(run: Run | PathArgument, out: PathArgument | None = None) -> Path:
             scores += _against_constants(run)
         names = ["target", "prediction", *(["weight"] if run.task.weight else [])]
         distributions = [charts.distribution(run, name) for name in names]
-    page = pages.render(
+    page = render(
         "run.html",
         title=run.record.predictor,
         run=run,

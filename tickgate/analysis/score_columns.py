@@ -1,5 +1,6 @@
 """Chooses the columns of a submission and a solution that `score` works on."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from tickgate.analysis import sheets
@@ -33,17 +34,41 @@ def choose(
     id = id or next((name for name in (task.id, "id") if name in guess.columns), guess.columns[0])
     roles = {role: name for role, name in _roles(task, measure).items() if name in truth.columns}
     roles |= {"weight": weight} if weight else {}
-    offered = [name for name in guess.columns if name != id and not name.startswith("__")]
     if len(task.targets) > 1 and not target:
         return Chosen(id, task.targets, task.predictions, roles, True)
-    labels = [name for name in truth.columns if name not in (id, roles.get("weight"), task.scored)]
-    target = target or _only_target(task, offered, [name for name in labels if name[:2] != "__"], truth)
-    is_the_tasks = target in task.targets
-    expected = task.predictions[task.targets.index(target)] if is_the_tasks else target
+    offered = _other_columns(guess, id)
+    labels = _other_columns(truth, id, roles.get("weight"), task.scored)
+    target = target or _only_target(task, offered, labels, truth)
+    return Chosen(
+        id, [target], _predictions(guess, offered, target, task, measure), roles, target in task.targets
+    )
+
+
+def require_inputs(truth: Sheet, columns: Chosen, task: Task, measure: Metric) -> None:
+    needed = [*measure.inputs, *(["date", "time"] if measure.across_symbols else [])]
+    # Several targets stand for symbols, and a task may have no time column.
+    implied = {"symbol": len(columns.targets) > 1, "time": not task.time}
+    for role in needed:
+        if role not in columns.roles and not implied.get(role):
+            column = getattr(task, role) or f"for the {role}"
+            raise DataError(
+                f"{truth.name} has no column {column}, which {measure.name} needs. "
+                f"{option('task')} names the columns."
+            )
+
+
+def _other_columns(sheet: Sheet, *taken: str | None) -> list[str]:
+    """Less those that are `taken`, and pandas' index."""
+    return [name for name in sheet.columns if name not in taken and not name.startswith("__")]
+
+
+def _predictions(guess: Sheet, offered: list[str], target: str, task: Task, measure: Metric) -> list[str]:
+    """The column that is named for the target; else the only one, or one for each class."""
+    expected = task.predictions[task.targets.index(target)] if target in task.targets else target
     predictions = [name for name in (expected, target) if name in offered][:1] or offered
     if not predictions or (len(predictions) > 1 and measure.predicts != "probability"):
         raise DataError(f"{guess.name} has no column {expected}. It has {listed(guess.columns)}.")
-    return Chosen(id, [target], predictions, roles, is_the_tasks)
+    return predictions
 
 
 def _roles(task: Task, measure: Metric) -> dict[str, str]:
@@ -67,12 +92,8 @@ def _only_target(task: Task, offered: list[str], labels: list[str], truth: Sheet
 
 def complete_from_test(truth: Sheet, columns: Chosen, task: Task, measure: Metric) -> list[str]:
     """`run` takes keys, weights and the scored flag from test, so a solution beside it need not have them."""
-    if not (truth.path and truth.path.name.lower().startswith("solution.") and columns.are_the_tasks):
-        return []
     lacking = {role: name for role, name in _roles(task, measure).items() if role not in columns.roles}
-    beside = [path for path in truth.path.parent.iterdir() if path.name.lower().partition(".")[0] == "test"]
-    path = next((path for path in sorted(beside) if path.is_dir() or format_of(path)), None)
-    if not (lacking and path and columns.id == task.id):
+    if not (lacking and columns.are_the_tasks and columns.id == task.id and (path := _test_beside(truth))):
         return []
     test = Sheet(path, "", task.test_columns)
     test.spell_as(task.test_columns)
@@ -88,3 +109,10 @@ def complete_from_test(truth: Sheet, columns: Chosen, task: Task, measure: Metri
     truth.put(*sheets.in_order_of(truth, test, task.id, extra=True).select(*found.values()))
     columns.roles.update(found)
     return [f"Taken from {path}: {listed(list(found.values()))}."] if found else []
+
+
+def _test_beside(truth: Sheet) -> Path | None:
+    if not (truth.path and truth.path.name.lower().startswith("solution.")):
+        return None
+    beside = [path for path in truth.path.parent.iterdir() if path.name.lower().partition(".")[0] == "test"]
+    return next((path for path in sorted(beside) if path.is_dir() or format_of(path)), None)

@@ -1,8 +1,7 @@
 """Scores a submission file against a solution."""
 
-import html
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +9,24 @@ import polars as pl
 
 from tickgate import wording
 from tickgate.analysis import sheets
-from tickgate.analysis.score_columns import Chosen, choose, complete_from_test
+from tickgate.analysis.score_columns import Chosen, choose, complete_from_test, require_inputs
 from tickgate.analysis.sheets import Rows, Sheet
 from tickgate.inputs.tasks import TaskArgument, find_task
+from tickgate.printing import PrintableTable
 from tickgate_core.competitions import COMPETITIONS
-from tickgate_core.errors import DataError, UndefinedMetricError, UsageError, counted, option, printable
+from tickgate_core.errors import UndefinedMetricError, UsageError, counted, option
 from tickgate_core.metrics import own
 from tickgate_core.metrics.catalog import Baseline, Metric, MetricArgument, find_metric
 from tickgate_core.metrics.kept import own_score
-from tickgate_core.metrics.rows import scored_rows
+from tickgate_core.metrics.rows import standard_keys, with_values
 from tickgate_core.paths import PathArgument
-from tickgate_core.record import RECORD, Record
-from tickgate_core.task import Calling, Task
+from tickgate_core.record import RECORD, TABLES, Record, table_name
+from tickgate_core.task import Task
 from tickgate_gateway import as_dates, as_numbers, as_type, inferred, lookalikes, polars_types
 
 
 @dataclass(frozen=True)
-class Score:
+class Score(PrintableTable):
     """What `score` found. `baseline` is the best constant, for a metric that has one."""
 
     metric: str
@@ -46,9 +46,9 @@ class Score:
         return self.references.get("zero")
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"zero": self.zero}
+        return super().to_dict() | {"zero": self.zero}
 
-    def __str__(self) -> str:
+    def cells(self) -> list[tuple[str, str]]:
         lines = [(self.metric, wording.number(self.score))]
         if best := self.baseline:
             by = f"by predicting {wording.number(best.constant)}"
@@ -58,10 +58,7 @@ class Score:
         rows += f"weighted by {self.weight}" if self.weight else "unweighted"
         rows += f"; {self.clipped:,} clipped" if self.clipped else ""
         rows += f"; {self.unlabelled:,} more have no label" if self.unlabelled else ""
-        return printable(wording.table([*lines, ("rows", rows), *(("note", note) for note in self.notes)]))
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
+        return [*lines, ("rows", rows), *(("note", note) for note in self.notes)]
 
 
 def score(
@@ -105,24 +102,30 @@ def score(
     text += columns.targets * (measure.predicts != "number")
     truth.load([columns.id, *columns.targets, *columns.roles.values()], text)
     guess.rows = sheets.in_order_of(truth, guess, columns.id)
+    partial = [table_name(name, whole=False) for name in TABLES]
     notes = [
-        f"{one.name} holds only part of a failed run." for one in (guess, truth) if ".partial." in one.name
+        f"{one.name} holds only part of a failed run."
+        for one in (guess, truth)
+        if one.path and one.path.name in partial
     ]
     notes += complete_from_test(truth, columns, settled, measure)
     if columns.are_the_tasks and settled.weight and "weight" not in columns.roles:
         notes.append(
             f"{truth.name} has no column {settled.weight}, so this is not the task's weighted score."
         )
-    needs = [*measure.inputs, *(["date", "time"] if measure.across_symbols else [])]
-    implied = ["symbol"] * (len(columns.targets) > 1) + ["time"] * (not settled.time)
-    for role in needs:
-        if role not in (*columns.roles, *implied):
-            column = getattr(settled, role) or f"for the {role}"
-            raise DataError(
-                f"{truth.name} has no column {column}, which {measure.name} needs. {option('task')} names "
-                f"the columns."
-            )
-    return _score(guess, truth, columns, settled, measure, notes)
+    require_inputs(truth, columns, settled, measure)
+    unlabelled = _keep_scored(guess, truth, columns, settled, measure)
+    is_classes = truth.rows[columns.targets[0]].dtype == pl.String
+    if _is_class(measure):
+        predicted = guess.rows.select(columns.predictions)
+        guess.put(*(one.cast(pl.String) if is_classes else inferred(one, guess.name) for one in predicted))
+    if is_classes or len(columns.predictions) > len(columns.targets):
+        found = _score_classes(guess, truth, columns, measure)
+    else:
+        found = _score_numbers(
+            guess, truth, columns, measure, settled.clip if columns.are_the_tasks else None
+        )
+    return replace(found, unlabelled=unlabelled, notes=notes + found.notes)
 
 
 def _is_class(measure: Metric) -> bool:
@@ -151,50 +154,40 @@ def _measure(metric: MetricArgument | None, costs: PathArgument | None, task: Ta
     return own.with_code(measure)
 
 
-def _score(
-    guess: Sheet, truth: Sheet, columns: Chosen, task: Task, measure: Metric, notes: list[str]
-) -> Score:
-    unlabelled = _keep_scored(guess, truth, columns, task, measure)
-    roles, target, is_wide = columns.roles, columns.targets[0], len(columns.targets) > 1
-    is_text = truth.rows[target].dtype == pl.String
-    if _is_class(measure):
-        predicted = guess.rows.select(columns.predictions)
-        guess.put(*(one.cast(pl.String) if is_text else inferred(one, guess.name) for one in predicted))
-    if is_text:
-        classes = [
-            truth.rows[target],
-            *(guess.rows.select(columns.predictions) if _is_class(measure) else ()),
-        ]
-        notes = notes + lookalikes(pl.concat(classes))
-    clipped, scored = 0, None
-    if len(columns.predictions) > len(columns.targets):
-        y, p = sheets.class_columns(truth.rows[target], guess, columns.predictions)
-    elif is_text:
-        y = truth.rows[target].to_numpy()
-        p = guess.column(columns.predictions[0], text=_is_class(measure)).to_numpy()
+def _score_classes(guess: Sheet, truth: Sheet, columns: Chosen, measure: Metric) -> Score:
+    """For labels that are words, or predictions with a column for each class."""
+    labels, weight = truth.rows[columns.targets[0]], columns.roles.get("weight")
+    if len(columns.predictions) > 1:
+        y, p = sheets.class_columns(labels, guess, columns.predictions)
     else:
-        scored = _scored(guess, truth, columns, measure)
-        if task.clip and columns.are_the_tasks:
-            clipped = int((~scored["prediction"].is_between(*task.clip)).sum())
-            scored = scored.with_columns(pl.col("prediction").clip(*task.clip))
-        y, p = scored["target"].to_numpy(), scored["prediction"].to_numpy()
-    if scored is None:
-        w = truth.rows[roles["weight"]].to_numpy() if "weight" in roles else None
-        result = measure(y, p, w)
-    else:
-        w = scored["weight"].to_numpy()
-        result = own_score(measure, scored) if own.is_own(measure) else measure.score(scored)
+        y, p = labels.to_numpy(), guess.column(columns.predictions[0], text=_is_class(measure)).to_numpy()
+    w = truth.rows[weight].to_numpy() if weight else None
+    result = measure(y, p, w)
+    baseline = measure.baseline(y, w, p.shape[1] if p.ndim > 1 else 0) if measure.best_constant else None
+    notes = lookalikes(
+        pl.concat([labels, guess.rows[columns.predictions[0]]]) if _is_class(measure) else labels
+    )
+    return Score(own.shown_name(measure), result, baseline, {}, len(y), labels.name, weight, 0, 0, notes)
 
+
+def _score_numbers(
+    guess: Sheet, truth: Sheet, columns: Chosen, measure: Metric, clip: tuple[float, float] | None
+) -> Score:
+    scored, clipped = _scored(guess, truth, columns, measure), 0
+    if clip:
+        clipped = int((~scored["prediction"].is_between(*clip)).sum())
+        scored = scored.with_columns(pl.col("prediction").clip(*clip))
+    result = own_score(measure, scored)
     references = {}
-    if measure.reference and scored is not None:
+    if measure.reference:
         constant = scored.with_columns(prediction=pl.lit(measure.reference.constant, pl.Float64))
         with suppress(UndefinedMetricError):
             references[measure.reference.title] = measure.score(constant)
-    baseline = measure.baseline(y, w, p.shape[1] if p.ndim > 1 else 0) if measure.best_constant else None
-    name = measure.title if own.is_own(measure) else measure.name
-    subject = counted(len(columns.targets), "target") if is_wide else target
+    baseline = measure.baseline(scored["target"], scored["weight"]) if measure.best_constant else None
+    subject = counted(len(columns.targets), "target") if len(columns.targets) > 1 else columns.targets[0]
+    weight = columns.roles.get("weight")
     return Score(
-        name, result, baseline, references, len(y), subject, roles.get("weight"), clipped, unlabelled, notes
+        own.shown_name(measure), result, baseline, references, len(scored), subject, weight, clipped, 0
     )
 
 
@@ -230,29 +223,18 @@ def _keep_scored(guess: Sheet, truth: Sheet, columns: Chosen, task: Task, measur
 
 def _scored(guess: Sheet, truth: Sheet, columns: Chosen, measure: Metric) -> pl.DataFrame:
     """The frame that `Run.scored` gives, less the keys that the solution lacks."""
-    is_wide, roles = len(columns.targets) > 1, columns.roles
-    found = {role: truth.column(name, text=True) for role, name in {"id": columns.id, **roles}.items()}
-    if "date" in roles:
-        found["date"] = as_dates(found["date"], truth.name)[0]
-    if "time" in roles:
-        found["time"] = as_type(found["time"], None, truth.name, whole=True)
-    # The files' own names may be anything, so a task of plain ones stands in.
-    targets = columns.targets if is_wide else ["target"]
-    optional: dict[str, Any] = {role: role for role in ("time", "symbol", "weight", "rate") if role in roles}
-    calling = Calling(reply="columns" if is_wide else "rows")
-    task = Task(
-        "date", target="target", labels=tuple(targets), id="id", scored="scored", calling=calling, **optional
+    rows = pl.DataFrame({role: truth.column(name, text=True) for role, name in columns.roles.items()})
+    rows = pl.DataFrame([truth.column(columns.id, text=True).alias("id"), *rows])
+    if "time" in rows:
+        rows = rows.with_columns(as_type(rows["time"], None, truth.name, whole=True))
+    if "date" in rows:
+        rows = rows.with_columns(as_dates(rows["date"], truth.name)[0].alias("date"))
+    predictions = pl.DataFrame([as_numbers(guess.rows[name], guess.name) for name in columns.predictions])
+    scored = with_values(
+        standard_keys(rows, {role: role for role in rows.columns}), truth.rows[columns.targets], predictions
     )
-    solution = truth.rows.select(columns.targets).rename(dict(zip(columns.targets, targets, strict=True)))
-    solution = solution.with_columns(date=0).with_columns(**found).with_columns(scored=True)
-    values = [as_numbers(guess.rows[name], guess.name) for name in columns.predictions]
-    submission = pl.DataFrame(dict(zip(targets, values, strict=True)))
-    scored = scored_rows(solution, submission, task)
-    for sheet, names, name in (
-        (truth, columns.targets, "target"),
-        (guess, columns.predictions, "prediction"),
-    ):
-        sheet.check(scored[name].alias(f"a {name}" if is_wide else names[0]))
-    if measure.function and "date" in roles:
-        scored = scored.sort("date", "time", maintain_order=True)
-    return scored if "date" in roles else scored.drop("date", "time")
+    scored = scored.filter(pl.col("target").is_not_nan()).drop("scored", strict=False)
+    is_wide = len(columns.targets) > 1
+    truth.check(scored["target"].alias("a target" if is_wide else columns.targets[0]))
+    guess.check(scored["prediction"].alias("a prediction" if is_wide else columns.predictions[0]))
+    return scored.sort("date", "time", maintain_order=True) if measure.function and "date" in rows else scored

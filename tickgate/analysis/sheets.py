@@ -15,14 +15,14 @@ from tickgate_core.metrics.formulas import Array
 from tickgate_core.paths import PathArgument
 from tickgate_gateway import (
     UNNAMED,
-    as_dates,
     as_numbers,
     column_names,
-    common_type,
+    find_rows,
     inferred,
     is_text,
     read_file,
     require_columns,
+    require_distinct,
     with_names,
 )
 
@@ -85,46 +85,22 @@ def _frame(rows: Any) -> pl.DataFrame:
 
 def in_order_of(truth: Sheet, other: Sheet, id: str, *, extra: bool = False) -> pl.DataFrame:
     """The other's rows, matched to those of `truth`. It may have `extra` ones."""
-    wanted, given = _comparable(truth.column(id, text=True), other.column(id, text=True), other.name)
-    rows = other.rows
-    if extra:
-        needed = given.to_frame("id").with_row_index().join(wanted.to_frame("id"), on="id", how="semi")
-        rows, given = rows[needed["index"]], needed["id"]
-    wanted_order, given_order = wanted.arg_sort(), given.arg_sort()
-    wanted, given = wanted[wanted_order], given[given_order]
-    for sheet, ids in ((truth, wanted), (other, given)):
-        if len(repeats := ids[1:].filter(ids[1:] == ids[:-1]).unique(maintain_order=True)):
-            raise DataError(f"{sheet.name} has duplicate ids: {id} {listed(repeats.to_list())}.")
-    if not wanted.equals(given):
-        faults = [
-            f"{counted(len(absent), noun)} ({id} {listed(absent.sort().to_list())})"
-            for ids, others, noun in ((wanted, given, "missing id"), (given, wanted, "extra id"))
-            if len(absent := ids.to_frame(id).join(others.to_frame(id), on=id, how="anti")[id])
-        ]
+    wanted, given = (sheet.column(id, text=True).to_frame() for sheet in (truth, other))
+    require_distinct(wanted, truth.name)
+    numbers = find_rows(wanted, given, other.name)
+    unmatched = {"missing id": wanted[id].filter(numbers.is_null())}
+    if not extra:
+        is_used = np.zeros(len(given), bool)
+        is_used[numbers.drop_nulls().to_numpy()] = True
+        unmatched["extra id"] = given[id].filter(~is_used)
+    faults = [
+        f"{counted(len(ids), noun)} ({id} {listed(ids.sort().to_list())})"
+        for noun, ids in unmatched.items()
+        if len(ids)
+    ]
+    if faults:
         raise DataError(f"{other.name} does not match {truth.name}: {' and '.join(faults)}.")
-    order = np.empty(len(wanted), dtype=np.uint32)
-    order[wanted_order.to_numpy()] = given_order.to_numpy()
-    return rows[order]
-
-
-def _comparable(one: pl.Series, other: pl.Series, source: str) -> list[pl.Series]:
-    """Both in one type. Text beside numbers or dates is read as they are, if all of it can be."""
-
-    def like(text: pl.Series, model: pl.Series) -> pl.Series:
-        if text.dtype != pl.String or model.dtype == pl.String:
-            return text
-        if model.dtype.is_temporal():
-            return as_dates(text, source)[0]
-        for dtype in (model.dtype, pl.Float64):
-            if model.dtype.is_numeric() and not (numbers := text.cast(dtype, strict=False)).has_nulls():
-                return numbers
-        return text
-
-    both = [like(one, other), like(other, one)]
-    if both[0].dtype != both[1].dtype:  # text keeps no zone, only the time on the clock
-        both = [ids.dt.replace_time_zone(None) if ids.dtype == pl.Datetime else ids for ids in both]
-    dtype = common_type(one.name, {ids.dtype for ids in both}, source)
-    return [ids.cast(dtype) for ids in both]
+    return other.rows[numbers]
 
 
 def read_classes(labels: pl.Series, predicted: Collection[Any], source: str) -> pl.Series:

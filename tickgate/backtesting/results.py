@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import polars as pl
 
 from tickgate import wording
 from tickgate.analysis.comparing import Comparison
 from tickgate.backtesting import store
+from tickgate.printing import Printable, render
 from tickgate.results.run import Run
-from tickgate_core.errors import ErrorKind, ErrorRecord, UsageError, counted, listed, printable
+from tickgate_core.errors import ErrorKind, ErrorRecord, UsageError, counted, listed
 from tickgate_gateway import write_json, write_text
 
 FORMAT_VERSION = 2
@@ -31,7 +31,7 @@ class FoldRun:
 
 
 @dataclass(frozen=True, repr=False)
-class Backtest:
+class Backtest(Printable):
     """Every predictor on every fold. `result[name]` is one predictor's folds together, as a `Run`."""
 
     folder: Path
@@ -74,11 +74,10 @@ class Backtest:
         return Run(folders[name])
 
     def to_dict(self) -> dict[str, Any]:
-        document: dict[str, Any] = msgspec.to_builtins(self, enc_hook=str)
         return {
             "format_version": FORMAT_VERSION,
             "status": "failed" if self.failures else "ok",
-            **document,
+            **super().to_dict(),
             "pooled": self.pooled and self.pooled.to_dict(),
             "folders": {name: str(path) for name, path in self.folders.items()},
         }
@@ -98,7 +97,7 @@ class Backtest:
         text = self._render("backtest.html", title="Walk-forward backtest", figures=figures, report=best)
         return write_text(self.folder / store.PAGE, text)
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         failures = [
             f"{run.predictor} failed on {run.fold}{' ' if run.error.batch else ': '}{run.error}"
             for run in self._first_failures()
@@ -109,7 +108,7 @@ class Backtest:
         tables = [by_fold, *([self._ranking()] if self.pooled else [])]
         page = store.home(self.folder, self.started) / store.PAGE
         notes = [*self._notes(), *([f"Page: {page}"] if page.exists() else [])]
-        return printable("\n\n".join([*failures, *map(wording.table, tables), "\n".join(notes)]).rstrip())
+        return "\n\n".join([*failures, *map(wording.table, tables), "\n".join(notes)]).rstrip()
 
     def __repr__(self) -> str:
         sizes = counted(len(self.folders), "predictor"), counted(len(self.folds), "fold")
@@ -119,8 +118,6 @@ class Backtest:
         return self._render("backtest_card.html", figures=[], report=None, linked=False)
 
     def _render(self, template: str, **values: Any) -> str:
-        from tickgate.results.pages import render
-
         return render(
             template,
             result=self,

@@ -1,40 +1,33 @@
 """What `check` found."""
 
 import textwrap
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
+from tickgate.printing import Printable
 from tickgate.results.budget import Budget
 from tickgate_core.errors import ErrorRecord, printable
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Printable):
     scenario: str
     status: str  # "ok", "failed", or "skipped" because the ordinary days fail
     difference: str
     error: ErrorRecord | None = None
     reproduce: str | None = None
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         if not self.error:
             why = "not run: the ordinary days fail" if self.status == "skipped" else self.difference
             return f"{self.status:<7} {self.scenario:<20} {why}"
         place = f"at {self.error.batch}: " if self.error.batch else ""
         details = textwrap.indent(f"{place}{self.error.message}\nReproduce: {self.reproduce}", " " * 8)
-        return printable(f"FAILED  {self.scenario:<20} {self.difference}\n{details}")
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(msgspec.to_builtins(self))
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
+        return f"FAILED  {self.scenario:<20} {self.difference}\n{details}"
 
 
 @dataclass(frozen=True)
-class Check:
+class Check(Printable):
     """The verdict on a predictor, and what it rests on.
 
     Attributes:
@@ -54,11 +47,8 @@ class Check:
         return not (self._faults or self._unclear)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(replace(self, scenarios=[], budget=None)) | {
-            "scenarios": [outcome.to_dict() for outcome in self.scenarios],
-            "budget": self.budget.to_dict() if self.budget else None,
-            "status": "ok" if self.passed else "failed",
-        }
+        budget = self.budget.to_dict() if self.budget else None
+        return super().to_dict() | {"budget": budget, "status": "ok" if self.passed else "failed"}
 
     def conclusion(self) -> str:
         """What follows the scenarios: the budget, the notes and the verdict."""
@@ -71,11 +61,8 @@ class Check:
             verdict = "may fail: its budget is unclear" if self._unclear else "passed"
         return printable("\n".join([*lines, f"{self.predictor} {verdict}."]))
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         return "\n".join([*map(str, self.scenarios), self.conclusion()])
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
 
     @property
     def _faults(self) -> list[str]:

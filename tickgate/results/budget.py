@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tickgate.printing import Printable
 from tickgate.wording import duration, size
 from tickgate_core.errors import counted, option
 from tickgate_core.task import Limits
@@ -45,7 +46,7 @@ class Projection:
 
 
 @dataclass(frozen=True)
-class Budget:
+class Budget(Printable):
     """Total time, the slowest batch and peak memory over the horizon, each against its limit.
 
     Attributes:
@@ -82,13 +83,10 @@ class Budget:
         return lines
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"fits": self.fits}
+        return super().to_dict() | {"fits": self.fits}
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         return "\n".join(self.lines(brief=False))
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
 
     def _parts(self) -> Iterator[tuple[str, Projection, Callable[[float], str]]]:
         for name, part, unit in (

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import polars as pl
 
 from tickgate import wording
-from tickgate.results import pages
-from tickgate_core.errors import counted, printable
+from tickgate.printing import PrintableTable
+from tickgate_core.errors import counted
 
 _HEADINGS = ["score", "95% interval", "against the best", "95% interval", "verdict"]
 Verdict = Literal["best", "worse", "luck", "noise", "identical", "too_few_days"]
@@ -34,8 +34,10 @@ class Ranked:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(PrintableTable):
     """Runs from best to worst. `luck` is about how much picking the best of several flatters its score."""
+
+    _has_headings = True
 
     metric: str
     days: int
@@ -75,8 +77,5 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"notes": self.notes()}
 
-    def __str__(self) -> str:
-        return printable("\n".join([wording.table(self.cells()), *self.notes()]))
-
-    def _repr_html_(self) -> str:
-        return pages.notebook_table(self.cells(), self.notes(), heading=True)
+    def _footnotes(self) -> list[str]:
+        return self.notes()

@@ -1,14 +1,14 @@
 """Where a predictor spent its time."""
 
-import html
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from tickgate import wording
-from tickgate_core.errors import DataError, counted, printable
+from tickgate.printing import Printable
+from tickgate_core.errors import DataError, counted
 from tickgate_core.observations import Phase, read_samples, samples_path
 from tickgate_core.workspace import Workspace
 
@@ -27,7 +27,8 @@ class HotLine(msgspec.Struct, frozen=True):
     source: str
 
 
-class Profile(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Profile(Printable):
     """The predictor's lines, hottest first, in the phases "fit", "first" (batch of a day) and "rest"."""
 
     calls: dict[Phase, int]
@@ -43,23 +44,13 @@ class Profile(msgspec.Struct, frozen=True):
         except msgspec.MsgspecError as error:
             raise DataError(f"{folder / PROFILE} is not a profile: {error}") from error
 
-    def to_dict(self) -> dict[str, Any]:
-        document: dict[str, Any] = msgspec.to_builtins(self)
-        return document
-
-    def __str__(self) -> str:
-        return printable("\n\n".join(self._section(phase) for phase in _TITLES if phase in self.calls))
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
+    def _text(self) -> str:
+        return "\n\n".join(self._section(phase) for phase in _TITLES if phase in self.calls)
 
     def _section(self, phase: Phase) -> str:
         lines, calls = [line for line in self.lines if line.phase == phase], self.calls[phase]
         if not (total := sum(line.seconds for line in lines)):
-            return f"{_TITLES[phase]}: too quick to sample."
+            return f"{_TITLES[phase]}: no line of Python was timed."
         rows = [
             [
                 f"{line.seconds / total:6.0%}",

@@ -8,12 +8,13 @@ from typing import Any
 import polars as pl
 
 from tickgate import wording
-from tickgate.results import pages, summary, tables
+from tickgate.printing import Printable, render
+from tickgate.results import summary, tables
 from tickgate.results.baselines import Baselines, Lead
 from tickgate.results.budget import Budget, project
 from tickgate.results.folds import Folds, RunFolder, open_folder
 from tickgate.results.profile import Profile
-from tickgate_core.errors import DataError, UndefinedMetricError, printable
+from tickgate_core.errors import DataError, UndefinedMetricError
 from tickgate_core.metrics.blocks import overlap_of
 from tickgate_core.metrics.days import Breakdown, DaySums
 from tickgate_core.metrics.kept import Kept, KeptDays
@@ -25,7 +26,7 @@ from tickgate_core.record import Record
 _QUICK_DAYS = 1000  # up to here, an interval is quick enough for the end of every run
 
 
-class Run:
+class Run(Printable):
     """A run's score and tables. For a failed one, the frames hold what was answered before.
 
     Args:
@@ -170,11 +171,11 @@ class Run:
             more["lead"] = asdict(lead)
         return self.record.to_dict() | more | ({"profile": self.profile.to_dict()} if self.profile else {})
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         lines = [*self.facts(), ("saved", str(self.folder))]
         if lead := self._quick_lead():
             lines.append(("to beat", str(lead)))
-        text = printable(wording.table([*lines, ("score", summary.score_line(self.record, self.metric))]))
+        text = wording.table([*lines, ("score", summary.score_line(self.record, self.metric))])
         return f"{text}\n\n{self.profile}" if self.profile else text
 
     def __repr__(self) -> str:
@@ -182,7 +183,7 @@ class Run:
 
     def _repr_html_(self) -> str:
         to_beat = [("to beat", str(self.lead))] if self.lead else []
-        return pages.render("card.html", run=self, facts=to_beat + self.facts())
+        return render("card.html", run=self, facts=to_beat + self.facts())
 
     @cached_property
     def _kept(self) -> Kept:

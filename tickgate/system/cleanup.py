@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tickgate_core.errors import OutputError
+from tickgate_core.errors import OutputError, TickgateError
 
 # Its path goes into shell lines and a socket's address, which is a URI of about 100 bytes at most.
 _PLAIN_FOLDER = re.compile(r"[\w/.+-]{1,70}", re.ASCII)
@@ -61,7 +61,8 @@ def private_folder() -> Iterator[Path]:
         try:
             yield folder
         except Exception as error:
-            if (full := lack_of_room(parent)) and full not in str(error):
+            is_said = isinstance(error, TickgateError) and "room" in error.hints
+            if not is_said and (full := lack_of_room(parent)):
                 raise OutputError(full) from error
             raise
 

@@ -19,6 +19,11 @@ def is_own(metric: Metric) -> bool:
     return metric.name.startswith(PREFIX)
 
 
+def shown_name(metric: Metric) -> str:
+    """A built-in metric's name. That of the user's own may hold a path, so its title stands for it."""
+    return metric.title if is_own(metric) else metric.name
+
+
 def has_code(metric: Metric) -> bool:
     return bool(metric.formula or metric.function or (metric.terms and metric.combine))
 

@@ -54,25 +54,14 @@ def read_csv(
                 done = max(done, seen)
                 yield typed(cells, as_written, marks, header.separator, path)
             return
-        except pa.ArrowInvalid as error:
-            if "UTF8" in str(error):
-                raise DataError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from error
+        except pa.ArrowInvalid:
             if not floats:
                 raise
 
 
 def first_lines(path: Path, known: Collection[str]) -> list[Line]:
     """The header, and some rows. It has the most of `known`, or else is full and as wide as most lines."""
-    with _stream(path) as stream:
-        text = stream.read(_HEADER_WITHIN_BYTES).decode("utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise DataError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
-    head = re.split("\r\n|\r|\n", text, maxsplit=_HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
-    lines = [
-        Line(separator, number, [cell.strip() for cell in _split(line, separator)])
-        for number, line in enumerate(head)
-        for separator in [mark for mark in ",;\t|" if mark in line] or ","
-    ]
+    lines = _split_every_way(path)
     lowered = {name.lower() for name in known}
     alike = defaultdict(list)
     for line in lines:
@@ -90,6 +79,20 @@ def first_lines(path: Path, known: Collection[str]) -> list[Line]:
     if UNNAMED in known and not header.cells[0]:
         header.cells[0] = UNNAMED
     return [line for line in alike[header.separator, len(header.cells)] if line.number >= header.number]
+
+
+def _split_every_way(path: Path) -> list[Line]:
+    """Each of the first lines, once for every separator that it holds."""
+    with _stream(path) as stream:
+        text = stream.read(_HEADER_WITHIN_BYTES).decode("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise _not_utf8(path)
+    head = re.split("\r\n|\r|\n", text, maxsplit=_HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
+    return [
+        Line(separator, number, [cell.strip() for cell in _split(line, separator)])
+        for number, line in enumerate(head)
+        for separator in [mark for mark in ",;\t|" if mark in line] or ","
+    ]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -110,25 +113,28 @@ def _blocks(path: Path, header: Line, names: list[str], floats: set[str]) -> Ite
         ragged.append(row)
         return "error"
 
-    past = bool(floats)  # pyarrow cannot skip a header that no line follows, but it can read one as text
+    # pyarrow cannot skip a header that no line follows. If all columns are text, it is read as a row instead.
+    skips_header = bool(floats)
     read = arrow_csv.ReadOptions(
-        column_names=header.cells, skip_rows=header.number + past, block_size=_BLOCK_BYTES
+        column_names=header.cells, skip_rows=header.number + skips_header, block_size=_BLOCK_BYTES
     )
     parse = arrow_csv.ParseOptions(
         delimiter=header.separator, newlines_in_values=True, invalid_row_handler=on_ragged
     )
     types = {name: pa.float64() if name in floats else pa.large_string() for name in names}
-    convert = arrow_csv.ConvertOptions(include_columns=names, column_types=types, null_values=MISSING)
+    convert = arrow_csv.ConvertOptions(
+        include_columns=names, column_types=types, null_values=MISSING, check_utf8=False
+    )
     try:
         with _stream(path) as stream:
             reader = arrow_csv.open_csv(stream, read, parse, convert)
-            held = [reader.read_next_batch()[0 if past else 1 :]]
+            held = [reader.read_next_batch()[0 if skips_header else 1 :]]
             for batch in reader:
                 if len(held) == _CHUNK_BLOCKS:
-                    yield pl.DataFrame(pa.Table.from_batches(held))
+                    yield _as_frame(held, path)
                     held = []
                 held.append(batch)
-            yield pl.DataFrame(pa.Table.from_batches(held))
+            yield _as_frame(held, path)
     except pa.ArrowInvalid as error:
         if not ragged:
             raise
@@ -136,6 +142,19 @@ def _blocks(path: Path, header: Line, names: list[str], floats: set[str]) -> Ite
             f"{path} cannot be read; it may be truncated, or a cell may need quotes: the header has "
             f"{len(header.cells)} cells, and this row {ragged[0].actual_columns}: {ragged[0].text[:80]}"
         ) from error
+
+
+def _as_frame(batches: list[Any], path: Path) -> pl.DataFrame:
+    rows = pa.Table.from_batches(batches)
+    try:
+        rows.validate(full=True)
+    except pa.ArrowInvalid as error:  # nothing else can be wrong with what pyarrow has just parsed
+        raise _not_utf8(path) from error
+    return pl.DataFrame(rows)
+
+
+def _not_utf8(path: Path) -> DataError:
+    return DataError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
 
 
 def codec_of(path: Path) -> str | None:

@@ -4,10 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from tickgate_core.errors import DataError
 from tickgate_core.task import Task
 from tickgate_gateway.data import checks, files
-from tickgate_gateway.data.checks import DAY
 from tickgate_gateway.data.columns import (
     as_dates,
     as_numbers,
@@ -16,6 +14,7 @@ from tickgate_gateway.data.columns import (
     require_columns,
     text_columns,
 )
+from tickgate_gateway.data.matching import find_rows
 
 _WEIGHT_TOLERANCE = 1e-6  # relative: a weight may have been saved as text, or in 32 bits
 
@@ -46,17 +45,11 @@ class Solution:
         frame = self._frame if check else self._frame.select(task.id, *task.scored_labels)
         with files.reading(self.name):
             found = frame.filter(pl.col(task.id).is_between(ids.min(), ids.max())).collect()
-        found = found.cast({task.id: ids.dtype})
-        if not found[task.id].equals(ids):
-            if found[task.id].n_unique() < found.height:
-                raise DataError(f"{self.name} has duplicate values of {task.id}.")
-            found = found.with_columns(__found=True)
-            found = ids.to_frame().with_row_index(DAY).join(found, task.id, how="left").sort(DAY)
-            if check:
-                missing = pl.col(task.scored) & pl.col("__found").is_null()
-                fault = f"the label {task.target} is missing"
-                self._refuse(rows.with_columns(found["__found"]), missing, fault)
+        numbers = find_rows(ids.to_frame(), found[[task.id]], self.name)
+        found = found.select(pl.all().gather(numbers))
         if check:
+            missing = pl.col(task.scored) & pl.col("__number").is_null()
+            self._refuse(rows.with_columns(__number=numbers), missing, f"the label {task.target} is missing")
             self._check_agrees(rows, found)
         types = polars_types(task.types)
         labels = (as_numbers(found[name], self.name) for name in task.scored_labels)

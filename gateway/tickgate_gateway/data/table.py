@@ -53,6 +53,7 @@ class Table:
         text: Collection[str] = (),
     ) -> None:
         self.name = str(source) if isinstance(source, Path) else "the data frame"
+        self._is_frame = not isinstance(source, Path)
         self.types: dict[str, Any] = {}
         self._date, self._names, self._text = date, dict.fromkeys([date, *names]), text
         self._date_from_folder, self._all_columns = date_from_folder, all_columns
@@ -95,7 +96,7 @@ class Table:
         """
         for part in self._parts:
             if not all(name in part.schema for name in columns):  # say what the file has, not what we kept
-                has = part.schema if part.source == "the data frame" else self._header(Path(part.source))
+                has = part.schema if self._is_frame else self._header(Path(part.source))
                 require_columns([*dict.fromkeys([*has, *part.schema])], columns, part.source)
         self.types = {name: self._settled(name, wanted.get(name), name in whole) for name in columns}
         self._readable = self._parts

@@ -22,6 +22,10 @@ NEVER_SERVES = (
     "it never calls serve(). Hand predict to the competition's server class, and call serve() "
     "if KAGGLE_IS_COMPETITION_RERUN is set."
 )
+WORKER_SERVES = (
+    "a worker that it spawns runs the script again, and would hang in serve(). "
+    'Call serve() under `if __name__ == "__main__":`.'
+)
 _WRAP = f"Hand the server a plain function named {KAGGLE_ENDPOINT} that calls it."
 
 
@@ -62,33 +66,27 @@ def judge_fit(fit: Callable[..., Any], trees: Sequence[ast.Module]) -> None:
 
 
 def _is_used(fit: Any, trees: Sequence[ast.Module]) -> bool:
-    """Whether the source names this `fit`, and not just that of some library's model."""
-    owner, home = getattr(fit, "__self__", None), sys.modules.get(getattr(fit, "__module__", ""))
-    holders = {"self"} if owner else set()
-    for name, value in vars(sys.modules["__main__"]).items():
-        if value is (home if owner is None else owner) or (owner is not None and value is type(owner)):
-            holders.add(name)
-    for node in (node for tree in trees for node in ast.walk(tree)):
-        if isinstance(node, ast.Name) and node.id == "fit" and owner is None:
-            return True
-        if isinstance(node, ast.Attribute) and node.attr == "fit":
-            holder = node.value.func if isinstance(node.value, ast.Call) else node.value
-            if getattr(holder, "id", None) in holders:
-                return True
-    return False
+    """Whether the source names this `fit`, and not just that of some library's model.
+
+    Watching for a call would not do: `if TRAINING: fit(...)`, with saved weights otherwise, is sound.
+    """
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    is_method = hasattr(fit, "__self__")
+    if not is_method and any(isinstance(node, ast.Name) and node.id == "fit" for node in nodes):
+        return True
+    owners = [node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr == "fit"]
+    names = {getattr(owner.func if isinstance(owner, ast.Call) else owner, "id", None) for owner in owners}
+    return not names.isdisjoint(_names_of_owner(fit))
 
 
-def judge_workers(trees: Sequence[ast.Module]) -> None:
-    """A worker that is spawned runs the script again. Call this from within `serve()`."""
-    words = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
-    script = getattr(sys.modules["__main__"], "__file__", None)
-    frames = [frame for frame in _callers() if frame.f_code.co_filename == script]
-    tests = [node.test for frame in frames for node in _enclosing(frame) if isinstance(node, ast.If)]
-    if words & {"spawn", "forkserver"} and frames and not any("__name__" in ast.dump(test) for test in tests):
-        notices.kaggle_would_reject(
-            "a worker that it spawns would run the script again, and hang in serve(). "
-            'Call serve() under `if __name__ == "__main__":`.'
-        )
+def _names_of_owner(fit: Any) -> set[str]:
+    """What the script calls a method's object and its class, or a function's module."""
+    if hasattr(fit, "__self__"):
+        owners, names = [fit.__self__, type(fit.__self__)], {"self"}
+    else:
+        owners, names = [sys.modules.get(getattr(fit, "__module__", ""))], set()
+    variables = vars(sys.modules["__main__"]).items()
+    return names | {name for name, value in variables if any(value is owner for owner in owners)}
 
 
 class ImportWatch:

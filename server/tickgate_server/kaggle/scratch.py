@@ -1,6 +1,7 @@
 """The folder that a submission's processes share for one run."""
 
 import json
+import os
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,8 @@ class Scratch:
             print(json.dumps([text, kaggle_rejects]), file=file)
 
     def notices(self) -> list[tuple[str, bool]]:
-        with (self.root / "notices").open("a+") as file:
-            file.seek(0)
-            return list(dict.fromkeys((text, rejects) for text, rejects in map(json.loads, file)))
+        if not os.path.exists(f"{self.root}/notices"):  # this is asked for each response, so it must be quick
+            return []
+        with (self.root / "notices").open() as file:
+            lines = [line for line in file if line.endswith("\n")]
+        return list(dict.fromkeys((text, rejects) for text, rejects in map(json.loads, lines)))

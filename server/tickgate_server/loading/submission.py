@@ -72,14 +72,15 @@ class Submission:
         )
         self._recall_notices()
         modules = [module for module in list(sys.modules.values()) if self._is_users(module)]
-        sources = {*(Path(module.__file__ or "") for module in modules), *self._scratch.cells.glob("*[]]")}
-        trees = [parse_or_empty(path.read_text(errors="replace")) for path in sources]
         rules.judge_servers(server, launch.task)
-        rules.judge_workers(trees)
         if launch.settings:
             rules.judge_settings(server.predict, launch.task)
         if fit:
-            rules.judge_fit(fit, trees)
+            sources = {
+                *(Path(module.__file__ or "") for module in modules),
+                *self._scratch.cells.glob("*[]]"),
+            }
+            rules.judge_fit(fit, [parse_or_empty(path.read_text(errors="replace")) for path in sources])
         self._note_differences([module for module in modules if module is not main])
         self._serve(Predictor(predict, None if launch.kaggle_rules else fit, submission=True))
 
@@ -146,10 +147,12 @@ class Submission:
             self._scratch.leave_notice(notice.text, notice.kaggle_rejects)
 
     def _recall_notices(self) -> None:
+        """From now on, what any of the submission's processes has to say goes to the gateway."""
         self._share_notices()
         notices.forget()
-        for text, kaggle_rejects in self._scratch.notices():
-            (notices.kaggle_would_reject if kaggle_rejects else notices.note)(self._paths.restore(text))
+        notices.also_take(
+            lambda: [(self._paths.restore(text), kind) for text, kind in self._scratch.notices()]
+        )
 
     def _is_users(self, module: object) -> bool:
         file = str(getattr(module, "__dict__", {}).get("__file__"))
