@@ -10,6 +10,7 @@ import linecache
 import marshal
 import os
 import pickle
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ import cloudpickle
 from tickgate_core.users_code import is_users_file
 
 _IDENTITY = ("__file__", "__package__", "__path__")
+_OF_PYTHON = re.compile(r"__(name|doc|loader|spec|cached|builtins?|\w*annotat\w*|warningregistry|)__|__|___")
+_REFERENCE = re.compile(r"@\w+")  # as in pandas' `query`
 _registry_lock = threading.Lock()
 _received: dict[str, ModuleType] = {}
 
@@ -132,27 +135,40 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _variables(self, module: str) -> list[str]:
         """A package's own modules are left out, since each is copied only if the code needs it."""
-        names = (name for name in vars(self._modules[module]) if name.isidentifier())
-        return [name for name in names if name[:2] != "__" and f"{module}.{name}" not in sys.modules]
+        return [
+            name
+            for name, value in vars(self._modules[module]).items()
+            if name.isidentifier()
+            and not (name in _IDENTITY or _OF_PYTHON.fullmatch(name))
+            and value is not sys.modules.get(f"{module}.{name}", ...)
+        ]
 
     def _wanted_variables(self) -> Iterator[tuple[str, str]]:
+        mentioned = self._mentioned
         for module, content in self._modules.items():
-            # A function may import a module only when it is called.
-            is_named = module in self._named or not self._mentioned.isdisjoint(
-                [module, module.rpartition(".")[2]]
-            )
-            for name in self._variables(module) if is_named or module in self._homes else ():
+            is_home = module in self._homes
+            # A function may import a module when it is called, or reach its own through globals().
+            is_whole = module in self._named or bool(mentioned & {module, module.rpartition(".")[2]})
+            is_whole |= is_home and "globals" in mentioned
+            # A file of weights may name a class, although no code does.
+            needs_classes = is_home or "__subclasses__" in mentioned
+            for name in self._variables(module) if is_whole or needs_classes else ():
                 value = vars(content)[name]
-                # A file of weights may name a class, although no code does.
-                if is_named or (isinstance(value, type) and value.__module__ == module):
+                is_own_class = isinstance(value, type) and value.__module__ == module
+                if is_whole or is_own_class or f"@{name}" in mentioned:
                     yield module, name
 
 
 def _names(code: CodeType) -> Iterator[str]:
+    """Those that the code uses, and those that its strings may stand for."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names(constant)
+        elif isinstance(constant, str):
+            yield from _REFERENCE.findall(constant)
+            if "import_module" in code.co_names:
+                yield constant.rpartition(".")[2]
 
 
 def _module(outline: list[tuple[str, dict[str, Any], set[str]]]) -> ModuleType:

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from tickgate_gateway.data.matching import comparable, find_rows, require_distinct
     from tickgate_gateway.data.opening import open_files, open_frame
     from tickgate_gateway.data.origin import Origin
-    from tickgate_gateway.data.source import Source
     from tickgate_gateway.data.table import Table
+    from tickgate_gateway.data.table_source import TableSource
     from tickgate_gateway.data.train import TrainSource
     from tickgate_gateway.output import (
         GrowingCsv,

@@ -25,9 +25,9 @@ from tickgate_core.errors import (
 from tickgate_core.journal import read_journal
 from tickgate_core.record import DayRecord, Record
 from tickgate_gateway.contract import Contract
-from tickgate_gateway.data.source import Source
 from tickgate_gateway.host import Host
 from tickgate_gateway.link import Link
+from tickgate_gateway.source import Source
 from tickgate_gateway.tally import Tally
 from tickgate_gateway.transport.requests import Message, requests
 from tickgate_protos import wire
@@ -119,11 +119,11 @@ class Replay:
         self.doing, self._paused = "first batch", self.link.paused_seconds()
 
     def _fit(self) -> None:
-        self.doing, basis = "fitting", self._source.basis
-        self._host.offer_history(basis.history())
+        self.doing, history = "fitting", self._source.history()
+        self._host.offer_history(history.rows)
         self.link.send(Request(fit=True).SerializeToString())
         response = self.link.receive()
-        days = counted(len(basis.history_dates), "day") if basis.history_dates else "no days"
+        days = counted(history.days, "day") if history.days else "no days"
         got = f"fit got {days} of history: those of train before the replay."
         more = f"For more, start later with {option('days')}."
         for reply in response.replies:
@@ -131,7 +131,7 @@ class Replay:
             error.hints |= {"history": got, "start later": more}
             raise error
         self._take_notices(response)
-        if not basis.history_dates:
+        if not history.days:
             self._record.notes.append(f"{got} {more} Until then the score is that of an untrained model.")
 
     def _play(self, tally: Tally, unsent: Iterator[Message]) -> None:

@@ -20,6 +20,7 @@ import polars as pl
 
 from tickgate_core.errors import ErrorKind, PredictorError, TickgateError, option
 from tickgate_core.launch import Launch
+from tickgate_core.stage import KAGGLE
 from tickgate_core.task import Task
 from tickgate_core.workspace import Ending, Workspace
 from tickgate_server import notices, state
@@ -137,7 +138,7 @@ def _serving(
     launch: Launch, address: str, wait: Wait, workspace: Workspace | None
 ) -> Iterator[Callable[[Predictor], None]]:
     state.begin(launch.task)
-    withhold(launch.stage.withheld)
+    withhold(launch.stage.withheld, launch.stage.stand_in or KAGGLE)
     gauge = MemoryGauge()  # before loading, so that the first reading includes it
     with observed(workspace, pdb=launch.pdb, profile=launch.profile) as wrap:
 

@@ -203,3 +203,29 @@ def test_kaggles_server_class_serves_and_replays_copies(train, exported, monkeyp
     assert tickgate.run(data=train, connect="unix:socket").score == 0 and not memory
     server.serve(keep_state=True)
     assert tickgate.run(data=train, connect="unix:socket").score == 0 and memory
+
+
+def test_seeds_and_names_that_are_reached_by_a_string_go_with_the_copy(train_path):
+    write("shop/__init__.py", "from .scale import scale\n__version__ = 3")
+    write("shop/scale.py", "def scale(): return 2")
+    write("shop/config.py", "K = 0")
+    script = f"""
+        import importlib, random, numpy as np, pandas as pd, shop, shop.config, tickgate
+        shop.config.K, threshold = 5, 7
+
+        def seeded(test, lags):
+            value = np.random.rand() + random.random() + shop.scale() + shop.__version__
+            value += importlib.import_module("shop.config").K
+            value += pd.DataFrame({{"x": [0]}}).eval("x + @threshold")[0]
+            return test.select("row_id", responder_6=value / 100)
+
+        def by_globals(test, lags):
+            return test.select("row_id", responder_6=globals().get("threshold", 0) / 100)
+
+        for predict in (seeded, by_globals):
+            for keep_state in (False, True):
+                np.random.seed(0), random.seed(0)
+                print(tickgate.run(predict, {str(train_path)!r}, days=100, keep_state=keep_state).score)
+    """
+    scores = in_a_script(script)
+    assert scores[::2] == scores[1::2]

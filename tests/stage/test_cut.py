@@ -170,7 +170,12 @@ def test_each_kind_of_file_gets_its_rule(train, replay):
     )
     withheld = ["broken.parquet", "more.csv", "sheet.xlsx"]
     assert sorted(Path(line.split()[0]).name for line in said.withheld) == withheld
-    assert sorted(Path(line).name for line in said.trusted) == ["hundred.csv", "model.pkl", "whole.parquet"]
+    assert sorted(Path(line).name for line in said.trusted) == [
+        "hundred.csv",
+        "model.pkl",
+        "sectors.csv",
+        "whole.parquet",
+    ]
     for path in filter(Path.is_file, Path("input").rglob("*")):
         is_whole = (seen / path.relative_to("input")).read_bytes() == path.read_bytes()
         assert is_whole == (path.name not in ["rates.csv", *withheld]), path

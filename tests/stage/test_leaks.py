@@ -232,3 +232,41 @@ def test_the_summary_names_what_was_cut_and_withheld_and_taken_on_trust(train, t
     lines = {line[:10].strip(): line[10:] for line in str(tickgate.Run(run.folder)).splitlines()}
     assert "copy.parquet before date_id 103" in lines["cut"] and "undated.parquet" in lines["withheld"]
     assert "weights.pkl" in lines["on trust"] and "stage" not in lines
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        "empty.to_pandas().to_csv('bars.csv')",
+        "empty.write_csv('bars.csv')",
+        "empty.lazy().sink_parquet('bars.csv')",
+        "pyarrow.parquet.write_table(empty.to_arrow(), 'bars.csv')",
+        "empty.write_csv('draft'); os.replace('draft', 'bars.csv')",
+    ],
+)
+def test_a_script_that_cannot_read_the_data_cannot_save_over_it(bars, save):
+    bars.write_csv("bars.csv")
+    model = write_predictor(top=f"import pyarrow.parquet\nempty = pl.DataFrame({{'x': [0]}})\n{save}")
+    with pytest.raises(tickgate.PredictorError, match=r"bars\.csv is withheld"):
+        tickgate.run(model, "bars.csv", task="task.toml", days=f"{START}:", mounts=False)
+    assert Path("bars.csv").read_text() == bars.write_csv()
+
+
+def test_a_column_of_dates_that_does_not_date_the_rows_cuts_nothing(bars):
+    Path("input").mkdir()
+    epochs = bars.with_columns(stamp=pl.col("date").dt.epoch("s")).drop("date")
+    epochs.with_columns(listed=datetime.date(2001, 1, 1)).write_csv("input/listed.csv")
+    pl.DataFrame({"ticker": ["AAX", "ZZX"], "delisted": [None, START]}).write_csv("input/universe.csv")
+    epochs.select("stamp", a="forward").write_csv("input/wide.csv")
+    bars.write_csv("input/spaced.csv", separator=" ")
+    tokyo = pl.col("date").cast(pl.Datetime).dt.replace_time_zone("Asia/Tokyo").dt.convert_time_zone("UTC")
+    bars.with_columns(tokyo).write_parquet("input/utc.parquet")
+
+    def predict(test, lags):
+        return test.select("row_id", forward=pl.read_parquet("input/utc.parquet")["forward"].count())
+
+    needs_namespaces()
+    run = tickgate.run(predict, "bars.parquet", task="task.toml", days=f"{START}:", kaggle_input="input")
+    assert {Path(line.split()[0]).name for line in run.record.withheld} == {"spaced.csv", "listed.csv"}
+    assert {"/kaggle/input/universe.csv", "/kaggle/input/wide.csv"} <= {*run.record.trusted}
+    assert run.submission["forward"][0] == len(bars.filter(pl.col("date") <= datetime.date(2024, 1, 29)))

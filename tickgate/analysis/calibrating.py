@@ -1,6 +1,6 @@
 """Fits a correction or a blend on earlier days, and judges it on later ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -115,28 +115,33 @@ def calibrate(
         return later.with_columns(prediction=values.clip(*task.clip) if task.clip else values)
 
     best = int(np.nan_to_num([merit(values) for values in predictions[early].T], nan=-np.inf).argmax())
-    y, p, w = earlier["target"], predictions[early], earlier["weight"]
-    alone = None
-    if method == "blend" and "scale" in measure.corrections:
-        correction = calibration.fit_blend(y, p, w)
-        if p[:, best].any():
-            alone = measure.score(tested(calibration.fit_scale(y, p[:, best], w)(predictions[late, best])))
-    elif method == "blend":
-        correction = calibration.search_blend(merit, p, rescale=measure.across_symbols)
-    elif method == "shrink" and measure.reference:
-        correction = calibration.search_shrink(merit, p[:, 0], measure.reference.constant)
-    else:
-        correction = _FITS[method](y, p[:, 0], w)
+    correction, alone = _fit(method, measure, earlier, predictions[early], merit), None
+    if method == "blend" and "scale" in measure.corrections and predictions[early, best].any():
+        scale = calibration.fit_scale(earlier["target"], predictions[early, best], earlier["weight"])
+        alone = measure.score(tested(scale(predictions[late, best])))
     corrected = correction(predictions[late] if method == "blend" else predictions[late, 0])
 
     before, after = (break_down(tested(v), measure, overlap) for v in (predictions[late, best], corrected))
     require(np.isfinite(before.score + after.score), f"{measure.title} is undefined on the later days.")
     higher, lower = (after, before) if measure.higher_is_better else (before, after)
-    name = measure.title if own.is_own(measure) else measure.name
+    name = own.shown_name(measure)
     gain = higher.score - lower.score, higher.interval(minus=lower)
     return Calibration(
         name, correction, *spans, before.score, after.score, *gain, (*runs,), [*runs][best], alone, overlap
     )
+
+
+def _fit(
+    method: str, metric: Metric, rows: pl.DataFrame, predictions: Array, merit: Callable[[Array], float]
+) -> calibration.Correction:
+    """`predictions` has a column for each run."""
+    if method == "blend" and "scale" in metric.corrections:
+        return calibration.fit_blend(rows["target"], predictions, rows["weight"])
+    if method == "blend":
+        return calibration.search_blend(merit, predictions, rescale=metric.across_symbols)
+    if method == "shrink" and metric.reference:
+        return calibration.search_shrink(merit, predictions[:, 0], metric.reference.constant)
+    return _FITS[method](rows["target"], predictions[:, 0], rows["weight"])
 
 
 def _metric(runs: Mapping[str, Run], given: MetricArgument | None) -> Metric:

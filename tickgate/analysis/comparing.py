@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,8 @@ from tickgate.results.comparison import Comparison, Ranked, Verdict
 from tickgate.results.run import Run
 from tickgate_core.errors import DataError, UsageError
 from tickgate_core.metrics.days import Breakdown, DaySums
-from tickgate_core.metrics.kept import KeptDays
-from tickgate_core.metrics.own import is_own
+from tickgate_core.metrics.kept import Kept, KeptDays
+from tickgate_core.metrics.own import is_own, shown_name
 from tickgate_core.paths import PathArgument
 
 __all__ = ["Comparison", "by_name", "compare", "matched_rows", "rank"]
@@ -59,8 +60,8 @@ def rank(runs: Mapping[str, Run]) -> Comparison:
         ends, gap = days[name].interval(minus=days[best]), scores[name] - scores[best]
         ranking.append(Ranked(name, scores[name], days[name].interval(), gap, ends, verdict(name, ends)))
     can_tell = len(rivals) > 1 and ranking[0].interval
-    luck = _flattery([days[name] for name in (best, *rivals)], sign) if can_tell else None
-    title = metric.title if is_own(metric) else metric.name
+    luck = _gain_from_picking([days[name] for name in (best, *rivals)], sign) if can_tell else None
+    title = shown_name(metric)
     return Comparison(title, days[best].days, len(predictions[best]), ranking, days[best].overlap, luck)
 
 
@@ -87,20 +88,13 @@ def matched_rows(runs: Mapping[str, Run]) -> tuple[pl.DataFrame, dict[str, pl.Se
 
 def _paired_days(runs: Mapping[str, Run]) -> dict[str, Breakdown]:
     """Each run's days, resampled in the same way."""
-    titles = dict.fromkeys(
-        run.metric.title if is_own(run.metric) else run.metric.name for run in runs.values()
-    )
-    if len(titles) > 1 or len({is_own(run.metric) for run in runs.values()}) > 1:
-        raise DataError(f"The runs were scored by different metrics: {' and '.join(titles)}.")
+    metrics = dict.fromkeys((shown_name(run.metric), is_own(run.metric)) for run in runs.values())
+    if len(metrics) > 1:
+        raise DataError(
+            f"The runs were scored by different metrics: {' and '.join(name for name, _ in metrics)}."
+        )
     days = {name: run.breakdown for name, run in runs.items()}
-    if kept := [entry.kept for entry in days.values() if isinstance(entry, KeptDays)]:
-        for other in kept:
-            same = math.isclose(other.probe or 0, kept[0].probe or 0, rel_tol=1e-9)
-            if not same or (other.overlap, other.higher_is_better) != (
-                kept[0].overlap,
-                kept[0].higher_is_better,
-            ):
-                raise DataError(f"The metric {other.title}, or the labels' delay, changed between the runs.")
+    _require_same_code([entry.kept for entry in days.values() if isinstance(entry, KeptDays)])
     overlap = max(entry.overlap for entry in days.values())
     return {
         name: days[name] if days[name].overlap == overlap else DaySums(run.scored, run.metric, overlap)
@@ -108,7 +102,15 @@ def _paired_days(runs: Mapping[str, Run]) -> dict[str, Breakdown]:
     }
 
 
-def _flattery(runs: list[Breakdown], sign: int) -> float | None:
+def _require_same_code(kept: list[Kept]) -> None:
+    """A metric of the user's may have been edited between two runs."""
+    for one, other in pairwise(kept):
+        is_same = math.isclose(one.probe or 0, other.probe or 0, rel_tol=1e-9)
+        if not is_same or one.overlap != other.overlap or one.higher_is_better != other.higher_is_better:
+            raise DataError(f"The metric {other.title}, or the labels' delay, changed between the runs.")
+
+
+def _gain_from_picking(runs: list[Breakdown], sign: int) -> float | None:
     """Over resampled days, by how much the run that comes first tops its own usual score."""
     scores = sign * np.array([run.replicates for run in runs])
     scores = scores[:, ~np.isnan(scores).any(axis=0)]

@@ -102,12 +102,7 @@ def score(
     text += columns.targets * (measure.predicts != "number")
     truth.load([columns.id, *columns.targets, *columns.roles.values()], text)
     guess.rows = sheets.in_order_of(truth, guess, columns.id)
-    partial = [table_name(name, whole=False) for name in TABLES]
-    notes = [
-        f"{one.name} holds only part of a failed run."
-        for one in (guess, truth)
-        if one.path and one.path.name in partial
-    ]
+    notes = [f"{one.name} holds only part of a failed run." for one in (guess, truth) if _is_partial(one)]
     notes += complete_from_test(truth, columns, settled, measure)
     if columns.are_the_tasks and settled.weight and "weight" not in columns.roles:
         notes.append(
@@ -115,17 +110,24 @@ def score(
         )
     require_inputs(truth, columns, settled, measure)
     unlabelled = _keep_scored(guess, truth, columns, settled, measure)
-    is_classes = truth.rows[columns.targets[0]].dtype == pl.String
+    found = _score(guess, truth, columns, measure, settled.clip if columns.are_the_tasks else None)
+    return replace(found, unlabelled=unlabelled, notes=notes + found.notes)
+
+
+def _is_partial(sheet: Sheet) -> bool:
+    return bool(sheet.path and sheet.path.name in [table_name(name, whole=False) for name in TABLES])
+
+
+def _score(
+    guess: Sheet, truth: Sheet, columns: Chosen, measure: Metric, clip: tuple[float, float] | None
+) -> Score:
+    are_words = truth.rows[columns.targets[0]].dtype == pl.String
     if _is_class(measure):
         predicted = guess.rows.select(columns.predictions)
-        guess.put(*(one.cast(pl.String) if is_classes else inferred(one, guess.name) for one in predicted))
-    if is_classes or len(columns.predictions) > len(columns.targets):
-        found = _score_classes(guess, truth, columns, measure)
-    else:
-        found = _score_numbers(
-            guess, truth, columns, measure, settled.clip if columns.are_the_tasks else None
-        )
-    return replace(found, unlabelled=unlabelled, notes=notes + found.notes)
+        guess.put(*(one.cast(pl.String) if are_words else inferred(one, guess.name) for one in predicted))
+    if are_words or len(columns.predictions) > len(columns.targets):
+        return _score_classes(guess, truth, columns, measure)
+    return _score_numbers(guess, truth, columns, measure, clip)
 
 
 def _is_class(measure: Metric) -> bool:

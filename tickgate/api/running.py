@@ -75,7 +75,7 @@ def _predictor(options: RunOptions) -> PredictorSpec:
         return PredictorSpec("server", with_port(options.connect), with_port(options.connect))
     predictor = parse_predictor(options.predictor)
     if predictor.kind != "callable" or not (options.keep_state or options.pdb):
-        return copied(predictor, options.settings or {})
+        return copied(predictor, options.settings or {}, seeded=True)
     if refused := [option(name) for name in _OF_THE_STAGE if getattr(options, name)]:
         raise UsageError(f"A callable that runs in place has no stage, so it cannot take {listed(refused)}.")
     return predictor

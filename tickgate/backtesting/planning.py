@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import count, product
 from typing import Any
 
@@ -20,6 +20,8 @@ from tickgate_core.errors import DataError, UsageError, counted, option
 from tickgate_core.metrics.own import is_own
 from tickgate_core.predictor import PredictorSpec
 
+# Options that a resumed backtest may change. The folds' dates stand for the first two.
+_FREE = ("days", "fold_days", "out", "resume", "workers", "scheduler", "progress")
 _SETTINGS_CHARACTERS = 100  # in a folder's name
 
 
@@ -110,11 +112,12 @@ def identity(entries: list[Candidate], folds: Mapping[str, Span]) -> dict[str, A
     spec = entries[0].spec
     metric = spec.task.measure
     is_function = is_own(metric) and not metric.file
-    folders = {
-        name: getattr(spec.stage, name)
-        for name in ("kaggle_input", "kaggle_lib", "working", "trust", "mounts")
+    # Each option counts unless it is named here, so that a new one cannot be forgotten.
+    plain = {
+        one.name: getattr(spec.options, one.name) for one in fields(spec.options) if one.name not in _FREE
     }
-    options = {
+    folders = {name: value for name, value in vars(spec.stage).items() if name in plain}
+    options = plain | {
         "predictors": [
             (entry.name, _version(entry.spec.predictor.content or entry.spec.predictor.name))
             for entry in entries
@@ -124,8 +127,6 @@ def identity(entries: list[Candidate], folds: Mapping[str, Span]) -> dict[str, A
         ],
         "data": spec.data.version(),
         "folds": list(folds),
-        "warmup_days": spec.span.warmup,
-        "gap_days": spec.span.gap,
         "task": (spec.task.to_dict() | {"limits": None}, _version(metric) if is_function else None),
         **spec.task.to_dict()["limits"],
         **folders,

@@ -16,7 +16,7 @@ from tickgate_core.errors import DataError, option
 from tickgate_core.task import Task
 from tickgate_gateway import TrainSource, day_of, in_order
 
-Days = list[pl.DataFrame]
+DayFrames = list[pl.DataFrame]
 
 MIN_DAYS = 3
 _HISTORY_DAYS = 10  # left for `fit`, which may hold some out
@@ -28,8 +28,8 @@ class Sample:
     task: Task
     count: int  # of ordinary days
     dates: list[Date]  # of `latest`
-    latest: Days  # the data's last days
-    earlier: Days  # the days just before them
+    latest: DayFrames  # the data's last days
+    earlier: DayFrames  # the days just before them
     source: TrainSource  # the data itself, as a replay of `latest`
 
     @property
@@ -37,7 +37,7 @@ class Sample:
         return max(self.task.delays.values())
 
     @property
-    def before(self) -> Days:
+    def before(self) -> DayFrames:
         """The days whose labels arrive with the first replayed ones."""
         return self.earlier[-self.delay :]
 
@@ -54,7 +54,7 @@ class Sample:
     def floats(self) -> list[str]:
         return [name for name in self.task.features if self.latest[0].schema[name].is_float()]
 
-    def days(self, count: int, change: Callable[[pl.DataFrame], pl.DataFrame] = lambda day: day) -> Days:
+    def days(self, count: int, change: Callable[[pl.DataFrame], pl.DataFrame] = lambda day: day) -> DayFrames:
         """Any number of days: when the latest run out, the others come round under later dates."""
         pool = [change(day) for day in (self.latest + self.earlier)[:count]]
         days, date = pool[: len(self.latest)], self.dates[-1]
@@ -109,7 +109,7 @@ def _write_synthetic(task: Task, count: int, scratch: Path) -> Path:
     return path
 
 
-def _by_day(rows: pl.DataFrame, task: Task) -> Days:
+def _by_day(rows: pl.DataFrame, task: Task) -> DayFrames:
     rows = in_order(rows, task.batch_keys)
     lengths = rows.select(day_of(task.date, rows.schema[task.date]).rle()).to_series().struct.field("len")
     return [rows[stop - length : stop] for stop, length in zip(lengths.cum_sum(), lengths, strict=True)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from tickgate.checking.sample import Days, Sample
+from tickgate.checking.sample import DayFrames, Sample
 from tickgate_core.competitions import Competition, competition_of
 from tickgate_core.errors import listed
 
@@ -20,7 +20,7 @@ _EXTREME = 1e4
 class Scenario:
     name: str
     difference: str
-    build: Callable[[Sample], Days]  # the days to replay, after any that only give lags
+    build: Callable[[Sample], DayFrames]  # the days to replay, after any that only give lags
     warmup_days: int = 0
     types: dict[str, Any] = field(default_factory=dict, compare=False)  # of test, but not of the history
     has_usual_days: bool = True
@@ -30,10 +30,10 @@ class Scenario:
         return pl.concat(self.build(sample), how="vertical_relaxed", rechunk=False)
 
 
-def _changed(change: Change, *, on: int = 0, lasting: bool = False) -> Callable[[Sample], Days]:
+def _changed(change: Change, *, on: int = 0, lasting: bool = False) -> Callable[[Sample], DayFrames]:
     """Change day number `on`, or all from it, and go on until its labels have come back as lags."""
 
-    def build(sample: Sample) -> Days:
+    def build(sample: Sample) -> DayFrames:
         days = sample.days(on + 1 + sample.delay)
         days[-1] = days[-1].filter(sample.step < _MORNING)
         last = len(days) if lasting else on + 1
@@ -70,7 +70,7 @@ def _with_unseen_symbol(sample: Sample, day: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([day, joining], how="vertical_relaxed")
 
 
-def _without_lags(sample: Sample) -> Days:
+def _without_lags(sample: Sample) -> DayFrames:
     before = len(sample.before)
     days = _unchanged(sample)
     return [day.filter(~_a_symbol(sample)) for day in days[:before]] + days[before:]
@@ -82,7 +82,7 @@ def _longer(sample: Sample, day: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([day, extra.with_columns((time + (time.max() + 1 - time.min())).cast(day.schema[name]))])
 
 
-def _nulls(sample: Sample) -> Days:
+def _nulls(sample: Sample) -> DayFrames:
     def blank(day: pl.DataFrame, rows: pl.Expr) -> pl.DataFrame:
         kept = day.select(~rows).to_series()
         return day.with_columns(pl.when(kept).then(pl.col(name)).alias(name) for name in sample.floats)
@@ -110,7 +110,7 @@ def _extremes(sample: Sample, day: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _mock(sample: Sample) -> Days:
+def _mock(sample: Sample) -> DayFrames:
     time = pl.col(str(sample.task.time))
     return [day.filter(time == time.max()).with_columns(time * 0) for day in sample.before + sample.days(1)]
 
@@ -157,7 +157,7 @@ def _of_the_horizon(sample: Sample) -> Iterator[Scenario]:
     def thinned(day: pl.DataFrame) -> pl.DataFrame:
         return day.filter(sample.step.is_in(steps) | (sample.step == sample.step.max()))
 
-    def build(sample: Sample) -> Days:
+    def build(sample: Sample) -> DayFrames:
         return [*map(thinned, sample.before), *sample.days(length, thinned)]
 
     difference = f"all {length} days, with only {_THINNED_STEPS} steps of each"

@@ -13,7 +13,7 @@ from tickgate.running.executing import execute
 from tickgate.running.spec import RunSpec
 from tickgate_core.calendar import Span
 from tickgate_core.errors import BaseTickgateError, ErrorRecord, PredictorError, option
-from tickgate_gateway import Source, open_frame
+from tickgate_gateway import TableSource, open_frame
 
 
 class Trial(NamedTuple):
@@ -44,7 +44,7 @@ class Trials:
             error.run = None  # its folder is about to go
             raise
 
-    def _open(self, scenario: Scenario, scratch: Path) -> Source:
+    def _open(self, scenario: Scenario, scratch: Path) -> TableSource:
         span = Span(first=self.sample.dates[0], warmup=scenario.warmup_days)
         source = open_frame(scenario.rows(self.sample), self.sample.task, span, scratch)
         source.sent_types = self.types | scenario.types

@@ -79,7 +79,9 @@ class ProcessHost(Host):
             held = "what the callable already holds, and " if self._is_copy else ""
             record.trusted.append(f"{held}the predictor's own code and files")
             if refusal and self._stage.withheld:
-                record.trusted.append("that it reads data only with open, pandas, polars or pyarrow")
+                record.trusted.append(
+                    "that it reads data only in its own process, with open, pandas, polars or pyarrow"
+                )
         self.workspace.write_launch(replace(launch, stage=self._stage))
         self._send(None)
 

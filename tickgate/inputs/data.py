@@ -36,7 +36,7 @@ def parse_data(given: DataArgument | None) -> Data:
 
 class Data(ABC):
     @abstractmethod
-    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.TableSource:
         """`scratch` takes working copies, and must outlive the source."""
 
     def columns(self, marks: Sequence[str]) -> list[str]:
@@ -60,7 +60,7 @@ class Files(Data):
     paths: tuple[Path, ...]  # one file or folder; or test, and then its lags
     prefer_test: bool = False
 
-    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.TableSource:
         return gateway.open_files(self._layout(task), task, span, scratch)
 
     def columns(self, marks: Sequence[str]) -> list[str]:
@@ -87,7 +87,7 @@ class Files(Data):
 class Frame(Data):
     rows: pl.DataFrame
 
-    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.TableSource:
         return gateway.open_frame(self.rows, task, span, scratch)
 
     def columns(self, marks: Sequence[str]) -> list[str]:
@@ -101,7 +101,7 @@ class Frame(Data):
 class Synthetic(Data):
     """Made-up days of the task's competition."""
 
-    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.TableSource:
         from tickgate.inputs.made_up import competition_to_imitate, synthetic_days
 
         competition = competition_to_imitate(task)
@@ -117,7 +117,7 @@ class Synthetic(Data):
 class Prepared(Data):
     """Days that tickgate itself has put together, such as a scenario's. `make` takes a scratch folder."""
 
-    make: Callable[[Path], gateway.Source]
+    make: Callable[[Path], gateway.TableSource]
 
-    def open(self, task: Task, span: Span, scratch: Path) -> gateway.Source:
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.TableSource:
         return self.make(scratch)

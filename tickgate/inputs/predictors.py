@@ -17,15 +17,19 @@ def parse_predictor(given: Any) -> PredictorSpec:
     return PredictorSpec("callable", name.rpartition("<locals>.")[2], content=given)
 
 
-def copied(predictor: PredictorSpec, settings: Mapping[str, Any]) -> PredictorSpec:
-    """A callable as it is now, with its settings. A predictor that has a name is returned as it is."""
+def copied(predictor: PredictorSpec, settings: Mapping[str, Any], *, seeded: bool = False) -> PredictorSpec:
+    """A callable as it is now, with its settings. A predictor that has a name is returned as it is.
+
+    With `seeded`, its process also gets the global random generators as they stand here.
+    """
     if predictor.kind != "callable":
         return predictor
-    from tickgate_core import pickling
+    from tickgate_core import pickling, random_state
 
     try:
         # In one piece, so that whatever the three share, they still share.
-        content = pickling.dumps((predictor.content, server.module_fit(predictor.content), dict(settings)))
+        parts = predictor.content, server.module_fit(predictor.content), dict(settings)
+        content = pickling.dumps((*parts, random_state.read_states() if seeded else {}))
     except Exception as error:
         raise UsageError(
             f"{predictor.name} cannot be copied to a process of its own: {error}. Pass a class that creates "

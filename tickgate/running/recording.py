@@ -13,10 +13,10 @@ from tickgate.system.signals import on_interrupt
 from tickgate.system.terminal import is_watched
 from tickgate_core.errors import BaseTickgateError, InterruptError, OutputError, PredictorError
 from tickgate_core.record import FAILED_BATCH, Record
-from tickgate_gateway import Recorder, Replay, ReplayOptions, Source
+from tickgate_gateway import Recorder, Replay, ReplayOptions, TableSource
 
 
-def start_record(spec: RunSpec, source: Source) -> tuple[Path, Recorder]:
+def start_record(spec: RunSpec, source: TableSource) -> tuple[Path, Recorder]:
     """A new run folder, which says that it is unfinished."""
     record = Record(
         metric=source.task.measure.name,
@@ -32,7 +32,7 @@ def start_record(spec: RunSpec, source: Source) -> tuple[Path, Recorder]:
     return folder, Recorder(folder.absolute(), record, spec.no_score)
 
 
-def record_run(spec: RunSpec, source: Source, host: Host, scratch: Path) -> Run:
+def record_run(spec: RunSpec, source: TableSource, host: Host, scratch: Path) -> Run:
     folder, recorder = start_record(spec, source)
     record = recorder.record
     error = _start(spec, source, host, scratch, folder.absolute(), record)
@@ -57,7 +57,7 @@ def record_run(spec: RunSpec, source: Source, host: Host, scratch: Path) -> Run:
 
 
 def _start(
-    spec: RunSpec, source: Source, host: Host, scratch: Path, folder: Path, record: Record
+    spec: RunSpec, source: TableSource, host: Host, scratch: Path, folder: Path, record: Record
 ) -> BaseTickgateError | None:
     """Lay out the predictor's files, and start it. Returns what went wrong, if anything."""
     try:

@@ -4,6 +4,7 @@ import csv
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,7 @@ from tickgate.stage.rewriting import Edit
 from tickgate.stage.tables import RowDates, TableFile
 from tickgate.stage.timeline import Timeline, as_date, as_number, find_start, in_trains_dates
 from tickgate_core.errors import DataError
-from tickgate_gateway import Origin, Source, files_of, format_of, is_named_like_a_table
+from tickgate_gateway import Origin, TableSource, files_of, format_of, is_named_like_a_table
 
 FAULTS_OF_A_FILE = (DataError, csv.Error, pa.ArrowException, pl.exceptions.PolarsError)
 _SMALL_ROWS = 100
@@ -44,7 +45,7 @@ _ALL_REPLAYED = Ruling("withheld", "it has no day before the replay")
 class Rules:
     """Rulings are kept by each file's real path, so a file is treated alike wherever it is shown."""
 
-    def __init__(self, source: Source, trust: Sequence[Path]) -> None:
+    def __init__(self, source: TableSource, trust: Sequence[Path]) -> None:
         self._source, self._task, self._trust = source, source.task, trust
         self._own_files = {path.resolve() for path in source.files}
         self._own_timeline = Timeline.of(source)
@@ -83,12 +84,8 @@ class Rules:
         read: dict[TableFile, RowDates | None] = {}
         for path in paths:
             try:
-                if self._is_trusted(path):
-                    yield path, _TRUSTED
-                elif not path.stat().st_size:
-                    yield path, _WHOLE
-                elif not format_of(path):
-                    yield path, UNREADABLE if is_named_like_a_table(path) else _TRUSTED
+                if ruling := self._judge_unopened(path):
+                    yield path, ruling
                 else:
                     table = TableFile(path, self._task, self._source.date_type)
                     read[table] = table.read_dates()
@@ -97,8 +94,19 @@ class Rules:
         trains = {table: dates for table, dates in read.items() if dates and not table.has_kaggles_layout}
         if trains and not self._trains_timeline:
             self._trains_timeline = find_start(self._source, trains)
+        yield from self._judge_tables(read)
 
-        # Files with the same columns count as one table.
+    def _judge_unopened(self, path: Path) -> Ruling | None:
+        if self._is_trusted(path):
+            return _TRUSTED
+        if not path.stat().st_size:
+            return _WHOLE
+        if not format_of(path):
+            return UNREADABLE if is_named_like_a_table(path) else _TRUSTED
+        return None
+
+    def _judge_tables(self, read: dict[TableFile, RowDates | None]) -> Iterator[tuple[Path, Ruling]]:
+        """Files with the same columns count as one table."""
         undated: dict[tuple[str, ...], list[TableFile]] = defaultdict(list)
         dated: dict[tuple[tuple[str, ...], bool], dict[TableFile, RowDates]] = defaultdict(dict)
         for table, dates in read.items():
@@ -125,17 +133,17 @@ class Rules:
 
     def _judge_undated(self, tables: list[TableFile]) -> Ruling:
         first = tables[0]
-        if not (first.has_values or any(table.date_column for table in tables)):
-            return _TRUSTED if any(table.other_dates for table in tables) else _WHOLE
-        rows = 0
-        for table in tables:
-            try:
-                rows += table.count_rows()
-            except FAULTS_OF_A_FILE:
-                return UNREADABLE
-            if rows > _SMALL_ROWS:
+        try:
+            is_small = all(rows <= _SMALL_ROWS for rows in accumulate(table.count_rows() for table in tables))
+        except FAULTS_OF_A_FILE:
+            return UNREADABLE
+        if first.has_values or any(table.date_column for table in tables):
+            if not is_small:
                 return _UNDATED
-        return _WHOLE if all(self._is_the_competitions(table.path) for table in tables) else _TRUSTED
+            return _WHOLE if all(self._is_the_competitions(table.path) for table in tables) else _TRUSTED
+        # It names nothing of the task's, but a large one may still hold labels, in a column for each symbol.
+        is_plain = is_small and len(first.columns) <= _SMALL_ROWS and not first.other_dates
+        return _WHOLE if is_plain else _TRUSTED
 
     def _is_the_competitions(self, path: Path) -> bool:
         names = files_of(self._task)
@@ -156,7 +164,7 @@ class Rules:
         detail = "to zeros" if is_mock else "to no rows" if is_emptied else detail
         for table, dates in parts.items():
             if not (dates.values >= earliest).any():
-                yield table.path, _WHOLE
+                yield table.path, _WHOLE if table.has_values or dates.column == self._task.date else _TRUSTED
                 continue
             blank = [(names, dates.from_on(end)) for end, names in column_ends.items() if end < rows_end]
             if is_mock:
@@ -179,9 +187,7 @@ class Rules:
         if table.unnamed_columns:
             return all_known, ends
         # Rows of lags last as long as they hold something. Others stay in step with the rows of features.
-        is_lags = (table.lags and not table.features and not table.labels) or (
-            table.date_column == self._task.calling.label_date
-        )
-        return max(
-            end for end in ends if ends[end]
-        ) if is_lags and table.has_values else timeline.features_end, ends
+        holds_only_lags = table.lags and not table.features and not table.labels
+        if table.has_values and (holds_only_lags or table.date_column == self._task.calling.label_date):
+            return max(end for end in ends if ends[end]), ends
+        return timeline.features_end, ends

@@ -12,7 +12,7 @@ from tickgate.stage.rewriting import rewrite
 from tickgate.stage.rules import FAULTS_OF_A_FILE, UNREADABLE, Rules, Ruling
 from tickgate_core.errors import listed, option
 from tickgate_core.record import Record
-from tickgate_gateway import Source
+from tickgate_gateway import TableSource
 
 # No reader of tables takes this for one: it is not UTF-8, and its quote is never closed.
 _PLACEHOLDER = b'tickgate withholds this file, as it may hold labels that are not known yet.\n\xff\xfe\0,"\n'
@@ -22,7 +22,7 @@ _NAMED_FILES = 3  # of one folder
 class Showing:
     """What one run's predictor is shown in place of the user's files."""
 
-    def __init__(self, source: Source, trust: Sequence[Path], scratch: Path) -> None:
+    def __init__(self, source: TableSource, trust: Sequence[Path], scratch: Path) -> None:
         self._rules, self._cache = Rules(source, trust), Cache(scratch)
         self._folder = Path(tempfile.mkdtemp(prefix="cut-", dir=scratch))
         self._made: dict[Path, Path] = {}  # by the user's real path

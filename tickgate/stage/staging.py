@@ -20,7 +20,7 @@ from tickgate_core.record import Record
 from tickgate_core.stage import INPUT, KAGGLE, LIB, WORKING, Mount, Stage
 from tickgate_core.task import Task
 from tickgate_core.workspace import Workspace
-from tickgate_gateway import Source
+from tickgate_gateway import TableSource
 
 _COMPETITIONS = "competitions"
 
@@ -37,7 +37,7 @@ class Staging:
         request: StageRequest,
         predictor: PredictorSpec,
         task: Task,
-        source: Source | None,
+        source: TableSource | None,
         scratch: Path,
         folder: Path,
     ) -> None:
@@ -47,22 +47,27 @@ class Staging:
         self._showing = Showing(source, request.trust, scratch) if source and is_scored else None
         self.our_folders = [path.resolve() for path in (folder, scratch, request.shared_out) if path]
         self.private_folders = users_folders(predictor.path) if request.shared_out else []
-        self.kaggle_mounts: list[Mount] = []
-        # A machine that has Kaggle's folders itself need not be told where they are.
-        own = {place: place for place in (INPUT, LIB) if self._is_submission and os.path.isdir(place)}
-        self._input = request.kaggle_input or own.get(INPUT)
+        self._input = request.kaggle_input or self._machines_own(INPUT)
+        self.kaggle_mounts = self._kaggle_mounts(request, folder / run_folder.WORKING)
+
+    def _machines_own(self, place: Path) -> Path | None:
+        """A machine that has Kaggle's folders itself need not be told where they are."""
+        return place if self._is_submission and os.path.isdir(place) else None
+
+    def _kaggle_mounts(self, request: StageRequest, working: Path) -> list[Mount]:
+        mounts = []
         if self._input:
-            self.kaggle_mounts += self._show_input(self._input)
+            mounts += self._show_input(self._input)
         elif self._is_submission:
-            self.kaggle_mounts.append(Mount(self._new_folder(), INPUT))
-        if library := request.kaggle_lib or own.get(LIB):
-            self.kaggle_mounts += self.show(library, LIB)
+            mounts.append(Mount(self._new_folder(), INPUT))
+        if library := request.kaggle_lib or self._machines_own(LIB):
+            mounts += self.show(library, LIB)
         if self._is_submission or self._input or request.working:
-            working = folder / run_folder.WORKING
             working.mkdir()
             if request.working:
                 copy_mounts(self.show(request.working, WORKING), WORKING, working)
-            self.kaggle_mounts.append(Mount(working, WORKING, "writable"))
+            mounts.append(Mount(working, WORKING, "writable"))
+        return mounts
 
     def with_mounts(self) -> Stage:
         """Files that are cut or withheld are covered at their own paths too."""
@@ -159,10 +164,7 @@ class Staging:
         links = dict.fromkeys(names, data)
         if is_itself:
             links |= {Path(entry.name): data / entry.name for entry in (skeleton / data).iterdir()}
-        for name, target in links.items():
-            (link := skeleton / name).parent.mkdir(exist_ok=True)
-            if not link.exists():
-                link.symlink_to(os.path.relpath(skeleton / target, link.parent))
+        _make_links(skeleton, links)
         return [Mount(skeleton, INPUT), *mounts]
 
     def _replacements(self, view: View, place: Path) -> dict[Path, Path]:
@@ -176,3 +178,11 @@ class Staging:
         folder = Path(tempfile.mkdtemp(prefix="skeleton-", dir=self._scratch))
         folder.chmod(0o755)  # a container's user may be another
         return folder
+
+
+def _make_links(folder: Path, targets: dict[Path, Path]) -> None:
+    """Each name and its target are relative to `folder`."""
+    for name, target in targets.items():
+        (link := folder / name).parent.mkdir(exist_ok=True)
+        if not link.exists():
+            link.symlink_to(os.path.relpath(folder / target, link.parent))

@@ -1,5 +1,6 @@
 """What the rules need to know of a file: its columns, its dates and its size. No other value is looked at."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,6 +50,8 @@ class TableFile:
         self.known_names = task.named_columns
         spellings = {name.lower(): name for name in self.known_names}
         header = column_names(path, [*self.known_names, UNNAMED])
+        if len(header) == 1 and len(spellings.keys() & re.split(r"[\s:]+", header[0].lower())) > 1:
+            raise DataError(f"{path} has a separator that is not known.")
         self.columns = tuple(spellings.get(name.strip().lower(), name) for name in header)
         present = set(self.columns)
         self.labels = [name for name in task.labels if name in present]
@@ -73,15 +76,26 @@ class TableFile:
             return task.calling.label_date
         if task.date in self.columns or folder_text(self.path, task.date) is not None:
             return task.date
-        return self.other_dates[0] if len(self.other_dates) == 1 else None
+        if len(self.other_dates) == 1 and self._dates_the_rows(self.other_dates[0]):
+            return self.other_dates[0]
+        return None
 
     @cached_property
     def other_dates(self) -> list[str]:
         """For real dates, the columns that hold some, to judge by the first rows."""
         if not self._date_type.is_temporal():
             return []
-        rows = next(read_chunks(self.path, [*self.known_names, UNNAMED]))
-        return [column.name for column in rows if self._holds_dates(column.drop_nulls().head(10))]
+        return [one.name for one in self._first_rows if self._holds_dates(one.drop_nulls().head(10))]
+
+    @cached_property
+    def _first_rows(self) -> pl.DataFrame:
+        return next(read_chunks(self.path, [*self.known_names, UNNAMED]))
+
+    def _dates_the_rows(self, name: str) -> bool:
+        """A date of listing or of birth is missing for some rows, or is the same on a symbol's many rows."""
+        rows = self._first_rows
+        keys = rows[[name, *(key for key in self._task.keys[1:] if key in rows.columns)]]
+        return not rows[name].has_nulls() and not (self.has_values and keys.is_duplicated().any())
 
     def _holds_dates(self, column: pl.Series) -> bool:
         if is_text(column.dtype):
@@ -131,7 +145,10 @@ class TableFile:
             return None
         if dates.dtype.is_temporal() != self._date_type.is_temporal():
             return None
-        if getattr(dates.dtype, "time_zone", None) and (zone := getattr(self._date_type, "time_zone", None)):
-            dates = dates.dt.convert_time_zone(zone)
+        theirs, ours = (getattr(dtype, "time_zone", None) for dtype in (dates.dtype, self._date_type))
+        if theirs and ours:
+            dates = dates.dt.convert_time_zone(ours)
+        elif theirs == "UTC":  # the data's own zone is unknown, so take the latest day that it could be
+            dates = dates.dt.offset_by("14h")
         days = dates.to_frame().select(day_of(dates.name, dates.dtype)).to_series()
         return days.to_physical().cast(pl.Int64).fill_null(NEVER).to_numpy()

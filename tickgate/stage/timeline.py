@@ -9,7 +9,7 @@ import polars as pl
 
 from tickgate.stage.tables import NEVER, RowDates, TableFile
 from tickgate_core.calendar import Calendar, Date
-from tickgate_gateway import Origin, Source, read_chunks
+from tickgate_gateway import Origin, TableSource, read_chunks
 
 _EPOCH = datetime.date(1970, 1, 1)
 _COMPARED_FEATURES = 4
@@ -32,7 +32,7 @@ class Timeline:
     gap: int
 
     @classmethod
-    def of(cls, source: Source) -> "Timeline":
+    def of(cls, source: TableSource) -> "Timeline":
         dates = list(map(as_number, source.calendar.dates))
         return cls(dates, as_number(source.dates[0]), source.span.gap)
 
@@ -61,7 +61,7 @@ def in_trains_dates(dates: RowDates, origin: Origin) -> RowDates:
     return RowDates(dates.column, values, dates.lengths)
 
 
-def find_start(source: Source, trains: dict[TableFile, RowDates]) -> Timeline | None:
+def find_start(source: TableSource, trains: dict[TableFile, RowDates]) -> Timeline | None:
     """Train's timeline, for test files that do not record it: train has their first batch on one date."""
     task, batch = source.task, source.first_batch()
     complete = [

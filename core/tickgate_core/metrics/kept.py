@@ -18,7 +18,7 @@ from tickgate_core.metrics.own import is_own
 from tickgate_core.metrics.rows import group_numbers, group_rows
 
 FILE = "metric.json"
-_MOST_STRETCHES = 30
+_MOST_PERIODS = 30
 _MOST_GROUPS = 10_000
 Scores = list[float | None]
 
@@ -32,7 +32,7 @@ class Kept(msgspec.Struct, frozen=True):
     overlap: int
     by: dict[str, Scores]
     cumulative: Scores
-    without: Scores  # the score without each stretch of days in turn
+    without: Scores  # the score without each period of days in turn
 
     def write(self, folder: Path) -> None:
         try:
@@ -80,12 +80,12 @@ def work_out(metric: Metric, scored: pl.DataFrame, overlap: int) -> Kept:
             by[key] = [of(scored[part]) for part in group_rows(group)]
 
     dates, day = group_numbers(scored["date"])
-    count = min(_MOST_STRETCHES, len(dates) // block_days(len(dates), overlap))
-    stretch = np.arange(len(dates)) * count // len(dates)
+    count = min(_MOST_PERIODS, len(dates) // block_days(len(dates), overlap))
+    period = np.arange(len(dates)) * count // len(dates)
     cumulative: Scores = [None] * len(dates)
-    for last in np.bincount(stretch).cumsum() - 1:
+    for last in np.bincount(period).cumsum() - 1:
         cumulative[last] = of(scored.filter(day <= last))
-    without = [of(scored.filter(stretch[day] != index)) for index in range(count)]
+    without = [of(scored.filter(period[day] != index)) for index in range(count)]
 
     labels = scored.sort("date", "time", "symbol")
     shuffled = labels["target"].gather(np.random.default_rng(0).permutation(labels.height))

@@ -68,9 +68,8 @@ def as_numbers(column: pl.Series, source: object) -> pl.Series:
     text = column.cast(pl.String)
     numbers = text.cast(pl.Float64, strict=False)
     if len(words := text.filter(numbers.is_null() & ~text.is_in(MISSING))):
-        word = words[
-            words.str.contains(r"^[-+\d.,eE]+$").arg_min() or 0
-        ]  # rather "oops" than "0,5" beside it
+        # A real word such as "oops" explains more than a "0,5" beside it.
+        word = words[words.str.contains(r"^[-+\d.,eE]+$").arg_min() or 0]
         raise DataError(f"{source}: {column.name} must hold numbers, but holds {word[:40]!r}.")
     return numbers
 
@@ -78,7 +77,7 @@ def as_numbers(column: pl.Series, source: object) -> pl.Series:
 def settle_type(name: str, wanted: Any, parts: Sequence[Part], *, whole: bool = False) -> Any:
     """`wanted` if every part fits it with no loss but float width; otherwise a type that does hold them.
 
-    With no wish, it is the parts' common type. `whole` refuses anything but integers and times of day.
+    If `wanted` is None, return the files' common type. `whole` refuses all but integers and times of day.
     """
     found = {part.schema[name] for part in parts}
     if wanted is None and (not whole or all(dtype.is_integer() for dtype in found)):
@@ -87,18 +86,23 @@ def settle_type(name: str, wanted: Any, parts: Sequence[Part], *, whole: bool = 
         return pl.Time
     settled = wanted or pl.Int64
     for part in parts:
-        dtype = part.schema[name]
-        if dtype in (settled, pl.Null) or settled == pl.String or (settled.is_float() and dtype.is_numeric()):
-            continue
-        values = as_numbers(_distinct(name, part), part.source).cast(pl.Float64).drop_nulls().drop_nans()
-        if settled.is_float() or not len(misfits := _misfits(values, settled)):
-            continue
-        if settled == pl.Boolean:
-            raise DataError(f"{part.source}: {name} must be true or false, but holds {misfits[0]}.")
-        if whole and len(fractions := _misfits(values, pl.Int64)):
-            raise DataError(f"{part.source}: {name} must hold whole numbers, but holds {fractions[0]}.")
-        settled = pl.Int64 if whole else pl.Float64
+        settled = _wide_enough(name, settled, part, whole)
     return settled
+
+
+def _wide_enough(name: str, wanted: Any, part: Part, whole: bool) -> Any:
+    """`wanted`, or a wider type if this part's values need one."""
+    dtype = part.schema[name]
+    if dtype in (wanted, pl.Null) or wanted == pl.String or (wanted.is_float() and dtype.is_numeric()):
+        return wanted
+    values = as_numbers(_distinct(name, part), part.source).cast(pl.Float64).drop_nulls().drop_nans()
+    if wanted.is_float() or not len(misfits := _misfits(values, wanted)):
+        return wanted
+    if wanted == pl.Boolean:
+        raise DataError(f"{part.source}: {name} must be true or false, but holds {misfits[0]}.")
+    if whole and len(fractions := _misfits(values, pl.Int64)):
+        raise DataError(f"{part.source}: {name} must hold whole numbers, but holds {fractions[0]}.")
+    return pl.Int64 if whole else pl.Float64
 
 
 def common_type(name: str, found: Collection[Any], source: object) -> Any:

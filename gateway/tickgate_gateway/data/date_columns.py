@@ -60,10 +60,10 @@ def require_one_clock(clocks: Sequence[pl.DataFrame], name: str, source: object)
     """Offsets may change, as for summer time, so long as the written times keep their true order."""
     first, last, offset = pl.col("first"), pl.col("last"), pl.col("offset")
     minutes = offset.sign() * (offset.abs() // 100 * 60 + offset.abs() % 100)
-    stretches = pl.concat(clocks).group_by("day", "offset").agg(first.min(), last.max()).sort("first")
+    spans = pl.concat(clocks).group_by("day", "offset").agg(first.min(), last.max()).sort("first")
     ahead = pl.duration(minutes=minutes)
     crossed = (first <= last.shift()) | (first - ahead <= (last - ahead).shift())
-    if len(days := stretches.filter(crossed)["day"]):
+    if len(days := spans.filter(crossed)["day"]):
         raise DataError(
             f"{source}: on {days[0]}, {name} has several offsets from UTC, so its times as written are "
             "not in their true order. Save it in UTC, or as Parquet with its time zone."

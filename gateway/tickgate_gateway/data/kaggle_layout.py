@@ -14,11 +14,11 @@ from tickgate_gateway.data.checks import DAY, in_order
 from tickgate_gateway.data.columns import text_columns
 from tickgate_gateway.data.layout import Layout
 from tickgate_gateway.data.solution import Solution
-from tickgate_gateway.data.source import Source, with_series
 from tickgate_gateway.data.table import Table
+from tickgate_gateway.data.table_source import TableSource, with_series
 
 
-class KaggleSource(Source):
+class KaggleSource(TableSource):
     def __init__(self, table: Table, layout: Layout, task: Task, span: Span, scratch: Path) -> None:
         super().__init__(table, task, span)
         task, competition = self.task, competition_of(task)
@@ -97,10 +97,10 @@ class KaggleSource(Source):
             position = calendar.position(self._filed[day]) + later
             if position < len(calendar.dates) and table.rows(calendar.dates[position]):
                 days[calendar.dates[position]] = day
-        # A table is read in whole stretches, which may hold days that test lacks.
-        stretch = Calendar(table.dates).between(min(days), max(days)) if days else []
-        rows = self._numbered(table.read(stretch, columns), [days.get(date, -1) for date in stretch])
-        rows = rows if len(stretch) == len(days) else rows.filter(pl.col(DAY) >= 0)
+        # A table is read from one date to another, and test may lack some of the days between.
+        between = Calendar(table.dates).between(min(days), max(days)) if days else []
+        rows = self._numbered(table.read(between, columns), [days.get(date, -1) for date in between])
+        rows = rows if len(between) == len(days) else rows.filter(pl.col(DAY) >= 0)
         return in_order(rows, [DAY, *self.task.keys])
 
     def _with_labels(self, rows: pl.DataFrame, dates: Sequence[Date], check: bool = False) -> pl.DataFrame:
@@ -122,19 +122,11 @@ class KaggleSource(Source):
     def _check_days(self) -> None:
         task, unlabelled = self.task, []
         lag_names = [task.lag_names[name] for name in self._labels]
-        for dates, rows in self._checked_stretches([] if self._lags else lag_names):
+        for dates, rows in self._checked_chunks([] if self._lags else lag_names):
             rows = self._with_scored(self._with_labels(in_order(rows, self._order), dates, check=True))
             checks.check_labels(rows, self._solution.name if self._solution else self.table, task)
             for table in self._lags or [self.table]:
-                wanted = [*task.keys, *(name for name in lag_names if name in table.types)]
-                lags = self._lag_rows(table, dates, wanted)
-                checks.check_keys(lags, table, task)
-                if (day := leaks.leaking_day(task, rows, lags)) is not None:
-                    raise DataError(
-                        f"{table.name}: the lags for {task.date} {self.table.dates[day]} repeat that same "
-                        "day's labels, which is a leak. They must hold an earlier day's; "
-                        "`tickgate export` writes them so."
-                    )
+                self._check_lags(table, dates, rows)
             labelled = set(rows.filter(pl.any_horizontal(pl.col(task.targets).is_not_null()))[DAY].unique())
             unlabelled += [date for date in dates if self.calendar.position(date) not in labelled]
         if self._from_lags:
@@ -144,6 +136,17 @@ class KaggleSource(Source):
                 self.notes.append(
                     f"Not scored, since no later lags cover it: {task.date} {listed(unlabelled)}."
                 )
+
+    def _check_lags(self, table: Table, dates: Sequence[Date], rows: pl.DataFrame) -> None:
+        task = self.task
+        names = [task.lag_names[label] for label in self._labels if task.lag_names[label] in table.types]
+        lags = self._lag_rows(table, dates, [*task.keys, *names])
+        checks.check_keys(lags, table, task)
+        if (day := leaks.leaking_day(task, rows, lags)) is not None:
+            raise DataError(
+                f"{table.name}: the lags for {task.date} {self.table.dates[day]} repeat that same day's "
+                "labels, which is a leak. They must hold an earlier day's; `tickgate export` writes them so."
+            )
 
 
 def _has_folders(path: Path, task: Task) -> bool:

@@ -52,15 +52,16 @@ def find_layout(paths: Sequence[Path], task: Task | None = None, *, prefer_test:
         ]
     path = (test_entry if prefer_test else None) or train or test_entry or path
     if _stem(path) == "test":
-        found = [_entry(path.parent, name) for name in names.lags]
-        if lags := [entry for entry in found if entry] if all(found) else []:
-            return Layout(path, True, lags, _entry(path.parent, "solution"))
-        return Layout(path, not found, solution=_entry(path.parent, "solution"))
-    return Layout(
-        path,
-        train_labels=(names.train_labels and _entry(path.parent, names.train_labels)) or None,
-        notes=notes,
-    )
+        return _test_layout(path, names)
+    labels = _entry(path.parent, names.train_labels) if names.train_labels else None
+    return Layout(path, train_labels=labels, notes=notes)
+
+
+def _test_layout(test: Path, names: Files) -> Layout:
+    """A file that is called test, but lacks the lags that it needs, is read as train is."""
+    lags = [path for name in names.lags if (path := _entry(test.parent, name))]
+    has_lags = len(lags) == len(names.lags)
+    return Layout(test, has_lags, lags if has_lags else [], _entry(test.parent, "solution"))
 
 
 def _stem(path: Path) -> str:

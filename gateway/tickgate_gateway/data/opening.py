@@ -11,8 +11,8 @@ from tickgate_gateway.data import files
 from tickgate_gateway.data.columns import require_columns, text_columns
 from tickgate_gateway.data.kaggle_layout import KaggleSource
 from tickgate_gateway.data.layout import Layout, files_of
-from tickgate_gateway.data.source import Source
 from tickgate_gateway.data.table import Table
+from tickgate_gateway.data.table_source import TableSource
 from tickgate_gateway.data.train import TrainSource
 
 
@@ -20,12 +20,12 @@ def open_frame(rows: pl.DataFrame, task: Task, span: Span, scratch: Path) -> Tra
     return TrainSource(_open_table(rows, task, scratch), task, span)
 
 
-def open_files(layout: Layout, task: Task, span: Span, scratch: Path) -> Source:
+def open_files(layout: Layout, task: Task, span: Span, scratch: Path) -> TableSource:
     """`scratch` takes sorted copies of files that cannot be read by day. It must outlive the source."""
     rows = _with_labels(layout.rows, layout.train_labels, task) if layout.train_labels else layout.rows
     table = _open_table(rows, task, scratch)
     table.name = str(layout.rows)
-    source: Source
+    source: TableSource
     if layout.is_test:
         source = KaggleSource(table, layout, task, span, scratch)
     elif table.has(task.id) and table.has(task.scored) and not all(map(table.has, task.labels)):

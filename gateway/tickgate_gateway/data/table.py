@@ -1,4 +1,4 @@
-"""A table of any size, in any files and any order, read a stretch of days at a time."""
+"""A table of any size, in any files and any order, read some days at a time."""
 
 import hashlib
 import os
@@ -119,7 +119,7 @@ class Table:
         return self._rows[date]
 
     def scan(self, dates: Sequence[Any], columns: Sequence[str]) -> pl.LazyFrame:
-        """The rows of a stretch of consecutive `dates`, and no way to any other row.
+        """The rows of consecutive `dates`, and no way to any other row.
 
         They are in date order unless files overlap, and those of one day keep the order of the files.
         """
@@ -170,7 +170,7 @@ class Table:
         else:
             spent = []
         merged, columns = [], list(dict.fromkeys([*self.types, self._date]))
-        for dates in _stretches(_rows_by_day(parts)):
+        for dates in _chunks(_rows_by_day(parts)):
             rows = self._collect(parts, dates, columns)
             day = self._day(rows.schema)
             merged.append(self._store.keep(rows.sort(day, maintain_order=True), self.name, day))
@@ -270,8 +270,8 @@ def _rows_by_day(parts: list[Part]) -> Counter[Any]:
     return rows
 
 
-def _stretches(rows: Counter[Any]) -> Iterator[list[Any]]:
-    """The days in order, cut into stretches of about a chunk's rows."""
+def _chunks(rows: Counter[Any]) -> Iterator[list[Any]]:
+    """The days in order, cut into lists of about a chunk's rows."""
     days, total = [], 0
     for day in sorted(rows):
         days.append(day)

@@ -12,14 +12,15 @@ from tickgate_core.task import Task
 from tickgate_gateway.data import checks, leaks
 from tickgate_gateway.data.checks import DAY, in_order
 from tickgate_gateway.data.columns import day_of
-from tickgate_gateway.data.source import Source
 from tickgate_gateway.data.table import Table
+from tickgate_gateway.data.table_source import TableSource
+from tickgate_gateway.source import History
 
 _OVERLAP_DAYS = (30, 2000)  # the fewest and the most that are searched, as their size allows
 _OVERLAP_ROWS = 500_000
 
 
-class TrainSource(Source):
+class TrainSource(TableSource):
     truth = "train's labels"
 
     def __init__(self, table: Table, task: Task, span: Span) -> None:
@@ -29,7 +30,7 @@ class TrainSource(Source):
         self._settle(table, [*task.train_columns, *filter(table.has, optional)])
         self._order = [DAY, *task.keys]
         self._label_columns = [*task.keys, *task.labels]
-        for _, rows in self._checked_stretches():
+        for _, rows in self._checked_chunks():
             checks.check_labels(self._with_scored(rows), table, task)
         checks.check_keys(table.read(self._still_owed(self.replayed[0]), task.keys), table, task)
         if task.delay is None:
@@ -49,7 +50,7 @@ class TrainSource(Source):
     def last_days(self) -> dict[Path, Date]:
         return self.table.last_days()
 
-    def history(self) -> pl.LazyFrame:
+    def _history(self, today: Date | None) -> History:
         task, dates = self.task, self.history_dates
         rows = self.table.scan(dates, task.train_columns)
         rows = rows.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
@@ -58,9 +59,12 @@ class TrainSource(Source):
             if (known := self._known(delay)) < len(dates):
                 rows = rows.with_columns(pl.when(day < dates[known]).then(pl.col(labels)))
         if not (task.renumber and dates):
-            return rows
+            return History(rows, len(dates))
         numbers = [position - self._first for position in range(len(dates))]
-        return rows.with_columns(day.replace_strict(dates, numbers, return_dtype=self.table.types[task.date]))
+        return History(
+            rows.with_columns(day.replace_strict(dates, numbers, return_dtype=self.table.types[task.date])),
+            len(dates),
+        )
 
     def _known(self, delay: int) -> int:
         return self.calendar.known(self.dates[0], delay, self.span.gap)

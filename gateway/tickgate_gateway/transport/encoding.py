@@ -1,8 +1,8 @@
-"""Encodes stretches of a frame, each as an Arrow stream that holds no value from outside it.
+"""Encodes slices of a frame, each as an Arrow stream that holds no value from outside it.
 
 Encoding a small, wide frame costs more than a fast predictor does, and nearly all of it goes on describing
-the columns. Neighbouring stretches mostly have the same size, so one blank stream serves as a stencil, and
-their values are copied into it, a column of many stretches at a time.
+the columns. Neighbouring slices mostly have the same size, so one blank stream serves as a stencil, and
+their values are copied into it, a column of many slices at a time.
 
 pyarrow's own slices will not do: it pads a slice with the values that follow.
 """
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from tickgate_protos import frames, wire
 
 _FILLED_BYTES = 4 * wire.MIB  # at once
-_STENCIL_PAYS_FROM = 4  # stretches
+_STENCIL_PAYS_FROM = 4  # slices
 
 
 def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes | memoryview]:
@@ -89,7 +89,7 @@ def _through_stencil(columns: _Columns, start: int, size: int, count: int) -> It
             valid, values = (None if buffer is None else buffer[rows].reshape(-1, size) for buffer in buffers)
             if valid is not None:
                 nulls = null_counts[:, number] = size - np.count_nonzero(valid, axis=1)
-                # Left blank if it has no null, or it would tell that some other stretch has.
+                # Left blank if it has no null, or it would tell that some other slice has.
                 _put(streams, offsets[0], valid & (nulls > 0)[:, None])
             _put(streams, offsets[1], values)
         yield from (stream.data for stream in streams)

@@ -30,27 +30,35 @@ def find_callables(
         raise PredictorError(
             f"the predictor must be callable, but is a {type(target).__name__}.", ErrorKind.STARTUP
         )
-    inner = _unwrapped(predict)
-    fits = [getattr(owner, "fit", None) for owner in (target, inner, getattr(inner, "__self__", None))]
-    fit = next(filter(_takes_history, [*fits, beside or module_fit(target)]), None)
-    others = [*fits, getattr(inner, "__globals__", {}).get("fit") if inspect.isfunction(inner) else None]
-    if not fit and any(inspect.isroutine(other) and accepts(other, 1) for other in others):
-        notices.note("Its `fit` was not called. To have it called, name its parameter `history`.")
-
+    fit = _find_fit(target, predict, beside)
     arguments = 1 + task.lag_frames
     for_predict = _taken(predict, settings, arguments)
     for_fit = _taken(fit, settings, 1) if fit else {}
     if unknown := [name for name in settings if name not in for_predict | for_fit]:
         raise _unknown_setting(predict, unknown[0], arguments)
-    if not accepts(predict, arguments, for_predict):
-        lags = ["lags"] if arguments == 2 else [f"lags_{number}" for number in range(1, arguments)]
-        raise PredictorError(
-            f"expected a predictor that takes ({', '.join(['test', *lags])}), but found {_spell(predict)}.",
-            ErrorKind.STARTUP,
-        )
-    if fit and not accepts(fit, 1, for_fit):
-        raise PredictorError(f"expected fit(history), but found {_spell(fit)}.", ErrorKind.STARTUP)
-    return _given(predict, for_predict), fit and _given(fit, for_fit)
+    lags = ["lags"] if arguments == 2 else [f"lags_{number}" for number in range(1, arguments)]
+    predict = _checked(
+        predict, arguments, for_predict, f"a predictor that takes ({', '.join(['test', *lags])})"
+    )
+    return predict, fit and _checked(fit, 1, for_fit, "fit(history)")
+
+
+def _find_fit(target: Any, predict: Function, beside: Function | None) -> Function | None:
+    inner = _unwrapped(predict)
+    methods = [getattr(owner, "fit", None) for owner in (target, inner, getattr(inner, "__self__", None))]
+    if fit := next(filter(_takes_history, [*methods, beside or module_fit(target)]), None):
+        return fit
+    others = [*methods, inner.__globals__.get("fit") if inspect.isfunction(inner) else None]
+    if any(inspect.isroutine(other) and accepts(other, 1) for other in others):
+        notices.note("Its `fit` was not called. To have it called, name its parameter `history`.")
+    return None
+
+
+def _checked(function: Function, arguments: int, settings: Mapping[str, Any], expected: str) -> Function:
+    """The function with its settings, once it is known to take them and so many arguments."""
+    if not accepts(function, arguments, settings):
+        raise PredictorError(f"expected {expected}, but found {_spell(function)}.", ErrorKind.STARTUP)
+    return functools.partial(function, **settings) if settings else function
 
 
 def construct(factory: Function, settings: Mapping[str, Any], *arguments: Any) -> Any:
@@ -108,10 +116,6 @@ def _unknown_setting(function: Function, name: str, positional: int) -> UsageErr
     known = _keywords(function, positional)
     choice = f"It takes {listed(known, 12)}." if known else "Add it as a keyword, to a function or a class."
     return UsageError(f"The predictor takes no setting called {name!r}. {choice}")
-
-
-def _given(function: Function, settings: Mapping[str, Any]) -> Function:
-    return functools.partial(function, **settings) if settings else function
 
 
 def _spell(function: Function) -> str:

@@ -19,12 +19,13 @@ from tickgate_gateway.data.checks import DAY
 from tickgate_gateway.data.columns import day_of, lookalikes, polars_types
 from tickgate_gateway.data.origin import Origin
 from tickgate_gateway.data.table import Table
+from tickgate_gateway.source import History
 
 _BLOCK_CELLS = 2_000_000
 _CHECK_CELLS = 4_000_000
 
 
-class Source(ABC):
+class TableSource(ABC):
     """Frames pass between its methods with one more column, `DAY`: the day's position in the calendar."""
 
     truth: str | None  # where the labels come from, in words
@@ -67,7 +68,7 @@ class Source(ABC):
         """The days that are replayed, or else these."""
         task, dates = self.task, dates or self.replayed
         next_id = sum(map(self.table.rows, self.dates[: self.dates.index(dates[0])]))
-        for part in self._stretches(dates, _BLOCK_CELLS // len(task.train_columns)):
+        for part in self._chunks(dates, _BLOCK_CELLS // len(task.train_columns)):
             rows, lags = self._read(part)
             if task.id not in rows.columns:
                 ids = np.arange(next_id, next_id + rows.height)
@@ -106,16 +107,21 @@ class Source(ABC):
     def days(self) -> Iterator[Day]:
         return (day for block in self.blocks(self.dates) for day in block.days())
 
-    def history(self) -> pl.LazyFrame:
-        """The days that `fit` may learn from. Test files have none."""
+    def history(self, today: Date | None = None) -> History:
+        return self.basis._history(today)
+
+    def _history(self, today: Date | None) -> History:
+        """Test files have none."""
         types = polars_types(self.task.types) | self.table.types
-        return pl.LazyFrame(schema={name: types.get(name, pl.Float64) for name in self.task.train_columns})
+        return History(
+            pl.LazyFrame(schema={name: types.get(name, pl.Float64) for name in self.task.train_columns}), 0
+        )
 
     @abstractmethod
     def _read(self, dates: Sequence[Date]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
         """The rows in order, with the scored flag and the labels; and the lags that go with each day."""
 
-    def _stretches(self, dates: Sequence[Date], most_rows: int) -> Iterator[Sequence[Date]]:
+    def _chunks(self, dates: Sequence[Date], most_rows: int) -> Iterator[Sequence[Date]]:
         """`dates` in parts of at most so many rows, or else of one day."""
         start, rows = 0, 0
         for index, count in enumerate(map(self.table.rows, dates)):
@@ -180,12 +186,12 @@ class Source(ABC):
             scored &= rows[task.scored]
         return with_series(rows, [scored])
 
-    def _checked_stretches(self, more: Sequence[str] = ()) -> Iterator[tuple[Sequence[Date], pl.DataFrame]]:
+    def _checked_chunks(self, more: Sequence[str] = ()) -> Iterator[tuple[Sequence[Date], pl.DataFrame]]:
         """The narrow columns of every day, several days at a time, with the checks on keys and weights."""
         task, table = self.task, self.table
         columns = [name for name in (*task.solution_columns, *more) if name in table.types]
         ids = checks.IdCheck(table, task, self.replayed)
-        for dates in self._stretches(self.replayed, _CHECK_CELLS // max(10, len(columns))):
+        for dates in self._chunks(self.replayed, _CHECK_CELLS // max(10, len(columns))):
             rows = self._own_rows(dates, columns)
             checks.check_batches(rows, table, task)
             if task.symbol and dates[0] == self.replayed[0]:
