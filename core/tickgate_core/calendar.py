@@ -1,4 +1,4 @@
-"""Which days there are, which are replayed, and what is known on each."""
+"""Which days there are, and which are replayed."""
 
 import datetime
 import re
@@ -22,14 +22,6 @@ class Calendar:
         """How many of the dates lie before this one."""
         return bisect_left(self.dates, date)
 
-    def known(self, today: Date, delay: int, gap: int = 0) -> int:
-        """How many days, from the first, have labels that are known on the morning of `today`.
-
-        This is the one rule for lags, `fit`'s history and the predictor's files. `gap` hides that many days
-        before `today` whatever their delay.
-        """
-        return max(0, self.position(today) - max(delay - 1, gap))
-
     def between(self, first: Date | None, last: Date | None) -> list[Date]:
         """Both ends count, and `None` is an open end."""
         for end in (first, last):
@@ -50,11 +42,13 @@ class Span:
     last: Date | None = None
     warmup: int = 0  # days at the start that go unscored
     gap: int = 0  # days before the start that the predictor does not see
+    refit: int | None = None  # `fit` is called again after every so many days
     most: int | None = None  # keep only this many days, from the end
     part: tuple[Date, Date] | None = None  # replay only these days, just as the whole span would have them
 
     def __post_init__(self) -> None:
         require_at_least(0, warmup_days=self.warmup, gap_days=self.gap)
+        require_at_least(1, refit_days=1 if self.refit is None else self.refit)
 
     @classmethod
     def of(cls, days: Days, warmup: int = 0, gap: int = 0) -> "Span":

@@ -9,7 +9,7 @@ from tickgate_core.calendar import Date
 from tickgate_core.errors import DataError, ErrorRecord
 from tickgate_core.task import Task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD = "run.json"
 BACKTEST_RECORD, BACKTEST_PLAN = "backtest.json", "backtest-plan.json"
 KAGGLE_RESULT = "result.json"
@@ -44,6 +44,7 @@ class DayRecord(msgspec.Struct, frozen=True):
     seconds: float
     memory_bytes: int | None
     unlabelled_rows: int = 0
+    wait: int | None = None  # the first morning that has all its labels is so many days later
 
 
 class Stretch(msgspec.Struct, frozen=True):
@@ -82,10 +83,17 @@ class Record(msgspec.Struct, kw_only=True):
     kaggle_rejects: list[str] = []
     seconds: float = 0.0
     startup_seconds: float = 0.0
+    refit_days: int | None = None
+    refit_seconds: float = 0.0
+    overlap: int = 0  # over how many days a label builds up. Closer days are not independent
     latency: Latency | None = None
     constant_batches: int = 0
     days: list[DayRecord] = []
     task: Task
+
+    def __post_init__(self) -> None:
+        # Folders of earlier releases have no such field, and their delays all count days.
+        self.overlap = self.overlap or max(self.task.day_counts.get(name, 1) for name in self.task.targets)
 
     def add_remarks(self, other: "Record") -> None:
         """Take over what another run's record says beside its figures."""

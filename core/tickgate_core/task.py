@@ -9,12 +9,15 @@ from dataclasses import MISSING, asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from tickgate_core.delays import BY_COLUMN, Delay, checked_delay
 from tickgate_core.errors import UsageError, option
 
 if TYPE_CHECKING:
     from tickgate_core.metrics.catalog import Metric
 
 TYPES = ("Int8", "Int16", "Int32", "Int64", "Float32", "Float64", "Boolean", "String")
+# For numbers that stand for dates, such as 20240131, or for the time since 1970.
+DATE_TYPES = ("Date", "Datetime[s]", "Datetime[ms]", "Datetime[us]", "Datetime[ns]")
 
 
 @dataclass(frozen=True)
@@ -85,10 +88,12 @@ class Task:
         renumber: Count dates and ids from 0, whatever the data calls them.
         types: The polars type of some columns, by name.
         limits: Time and memory limits.
-        delay: How many days after their own the labels arrive, for all or by label. Left out, it is 1.
+        delay: When labels arrive, for all or by label: after so many of the symbol's own days, or after a
+            duration such as "15m". Left out, it is 1.
         rate: The label that holds the risk-free rate, for a metric that needs one.
         calling: How `predict` is called, for a competition that does it another way.
         competition: The name of the competition that this task is, or is made from.
+        known: In place of `delay`, the column of the time at which each row's labels are known.
     """
 
     date: str
@@ -105,10 +110,11 @@ class Task:
     renumber: bool = False
     types: dict[str, str] = field(default_factory=dict)
     limits: Limits = Limits()
-    delay: int | dict[str, int] | None = None
+    delay: Any = None
     rate: str | None = None
     calling: Calling = Calling()
     competition: str | None = None
+    known: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("features", "labels"):
@@ -117,23 +123,34 @@ class Task:
         own = [] if self.calling.reply == "columns" else [self.target, *filter(None, [self.rate])]
         labels = (*self.labels, *(name for name in own if name not in self.labels))
         vars(self).update(features=tuple(self.features), labels=labels, clip=self.clip and tuple(self.clip))
+        self._check_delay()
         self._check()
         if missing := [role for role in self.measure.inputs if not self._supplies(role)]:
             raise UsageError(f"The metric {self.measure.name} needs a task with a {missing[0]} column.")
 
+    def _check_delay(self) -> None:
+        if isinstance(self.delay, Mapping):
+            vars(self)["delay"] = {label: checked_delay(delay) for label, delay in self.delay.items()}
+        elif self.delay is not None:
+            vars(self)["delay"] = checked_delay(self.delay)
+        if self.known and self.delay is not None:
+            raise UsageError("A task takes either delay or known, not both.")
+        if self.calling.lags != "frame" and not self.counts_days:
+            raise UsageError("This way of calling predict has lags once a day, so delay must count days.")
+
     def _check(self) -> None:
         if not self.target:
             raise UsageError("A task needs a target.")
-        columns = [*self.present_columns, *self.labels, *(set(self.lag_names.values()) - set(self.labels))]
+        lags = set(self.lag_names.values()) - set(self.labels)
+        columns = [*self.present_columns, *self.labels, *lags, *_named(self.known)]
         name, roles = Counter(name.lower() for name in columns).most_common(1)[0]
         if roles > 1:
             raise UsageError(f"The column {name!r} has two roles. A label as a feature would leak.")
         if self.clip is not None and not (len(self.clip) == 2 and self.clip[0] < self.clip[1]):
             raise UsageError(f"clip must be [low, high], not {list(self.clip)}.")
-        if unknown := [name for name in self.types.values() if name not in TYPES]:
-            raise UsageError(f"{unknown[0]!r} is not a type. Choose from {', '.join(TYPES)}.")
-        if not all(type(delay) is int and delay >= 1 for delay in self.delays.values()):
-            raise UsageError(f"delay must be a whole number of days, at least 1, not {self.delay}.")
+        for column, name in self.types.items():
+            if name not in (allowed := TYPES + DATE_TYPES * (column in (self.date, self.known))):
+                raise UsageError(f"{name!r} is not a type for {column}. Choose from {', '.join(allowed)}.")
 
     def _supplies(self, role: str) -> bool:
         return bool(getattr(self, role)) or (role == "symbol" and self.calling.reply == "columns")
@@ -146,25 +163,47 @@ class Task:
         return find_metric(self.metric)
 
     @cached_property
-    def delays(self) -> dict[str, int]:
+    def delays(self) -> dict[str, Delay]:
         """Each label's delay."""
         if not isinstance(self.delay, Mapping):
-            return dict.fromkeys(self.labels, 1 if self.delay is None else self.delay)
+            return dict.fromkeys(self.labels, BY_COLUMN if self.known else self.delay or 1)
         if odd := sorted(set(self.labels) ^ set(self.delay)):
             raise UsageError(f"delay must name each label and nothing else, which is not so for {odd[0]!r}.")
         return {label: self.delay[label] for label in self.labels}
 
     @cached_property
-    def label_groups(self) -> dict[int, list[str]]:
-        """The labels that have each delay, the soonest first."""
-        groups: dict[int, list[str]] = {delay: [] for delay in sorted(set(self.delays.values()))}
-        for label, delay in self.delays.items():
-            groups[delay].append(label)
-        return groups
+    def label_groups(self) -> dict[Delay, list[str]]:
+        """The labels that have each delay. Counts of days come first, in rising order."""
+        delays = sorted(set(self.delays.values()), key=lambda delay: (isinstance(delay, str), delay))
+        return {delay: [name for name in self.labels if self.delays[name] == delay] for delay in delays}
+
+    @cached_property
+    def day_counts(self) -> dict[str, int]:
+        """The delays that are counts of days, by label."""
+        return {label: delay for label, delay in self.delays.items() if isinstance(delay, int)}
+
+    @property
+    def counts_days(self) -> bool:
+        """Whether every label arrives with a day's first batch."""
+        return len(self.day_counts) == len(self.labels)
 
     @cached_property
     def lag_names(self) -> dict[str, str]:
-        return {name: self.calling.lag_name.format(name=name, delay=d) for name, d in self.delays.items()}
+        pattern = self.calling.lag_name
+        by_days = {name: pattern.format(name=name, delay=days) for name, days in self.day_counts.items()}
+        return {name: by_days.get(name, f"{name}_lag") for name in self.labels}
+
+    @property
+    def label_date(self) -> str | None:
+        """The column of lags that holds their own day. Lags with timestamps keep those instead."""
+        is_own = not self.competition and self.calling.lags == "frame"
+        return self.calling.label_date or ("label_date" if is_own else None)
+
+    @property
+    def date_types(self) -> dict[str, str | None]:
+        """The columns that hold dates, each with the one of `DATE_TYPES` that the task declares, if any."""
+        declared = {column: name for column, name in self.types.items() if name in DATE_TYPES}
+        return {column: declared.get(column) for column in _named(self.date, self.known)}
 
     @property
     def lag_frames(self) -> int:
@@ -220,7 +259,7 @@ class Task:
     @property
     def named_columns(self) -> list[str]:
         """Every column that the task has a name for, in any table."""
-        lags = [*self.lag_names.values(), *_named(self.calling.label_date)]
+        lags = [*self.lag_names.values(), *_named(self.label_date, self.known)]
         return list(dict.fromkeys([*self.present_columns, *self.labels, *lags]))
 
     @property

@@ -11,7 +11,7 @@ import msgspec
 from tickgate_core.errors import DataError, UsageError
 from tickgate_core.task import Limits, Task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class _Columns(msgspec.Struct):
@@ -22,6 +22,7 @@ class _Columns(msgspec.Struct):
     symbol: str | None = None
     weight: str | None = None
     rate: str | None = None
+    known: str | None = None
     labels: tuple[str, ...] = ()
     id: str = Task.id
     scored: str = Task.scored
@@ -32,7 +33,7 @@ class _File(msgspec.Struct):
     columns: _Columns
     format_version: int | None = None
     clip: tuple[float, float] | None = None
-    delay: int | dict[str, int] | None = None
+    delay: int | str | dict[str, int | str] | None = None
     limits: Limits = Limits()
     types: dict[str, str] = {}
 
@@ -55,11 +56,11 @@ def _task(document: dict[str, Any], folder: Path) -> Task:
         **msgspec.structs.asdict(file.columns),
         metric=str(folder / file.metric) if re.search(r"\.py:", file.metric) else file.metric,
         clip=file.clip,
-        delay=1 if version == 1 and file.delay is None else file.delay,  # version 1 knew no other
+        delay=file.delay,
         limits=file.limits,
         types=file.types,
     )
-    _require_known(file.types, task.train_columns, "types.")
+    _require_known(file.types, [*task.train_columns, *task.date_types], "types.")
     return task
 
 

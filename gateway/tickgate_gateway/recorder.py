@@ -41,7 +41,7 @@ class Recorder:
         self._folder, self.record, self._task, self._no_score = folder, record, record.task, no_score
         self._started = time.monotonic()
         self._tables = {name: output.GrowingParquet(folder / f".{name}.draft") for name in TABLES}
-        self._scorer = Scorer(record.task)
+        self._scorer = Scorer(record.task, record.overlap)
         self.score_so_far: float | None = None
         self._write_record(_UNFINISHED)
 
@@ -92,12 +92,14 @@ class Recorder:
 
     def _add_score(self) -> None:
         record, task = self.record, self._task
-        record.no_score = None
+        record.no_score, scored = None, any(day.scored_rows for day in record.days)
         if self._no_score:
             record.no_score = self._no_score
         elif not record.truth:
             record.no_score = "there are no labels: no solution beside the test files, and no later lags."
-        elif not any(day.scored_rows for day in record.days):
+        elif not scored and any(day.unlabelled_rows for day in record.days):
+            record.no_score = "the replayed days have no labels yet."
+        elif not scored:
             record.no_score = f"nothing was scored: {task.scored} is false on every labelled row."
         else:
             try:

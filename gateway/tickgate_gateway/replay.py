@@ -10,6 +10,7 @@ from itertools import chain
 
 import polars as pl
 
+from tickgate_core.calendar import Date
 from tickgate_core.errors import (
     BaseTickgateError,
     ErrorKind,
@@ -19,6 +20,7 @@ from tickgate_core.errors import (
     LostError,
     PredictorError,
     Raised,
+    UsageError,
     counted,
     option,
 )
@@ -42,9 +44,8 @@ _PRIMED_BYTES = 24 * wire.MIB
 class ReplayOptions:
     separate_frames: bool = False  # even batches that are sent ahead are each encoded on their own
     kaggle_rules: bool = False
-    on_day: Callable[[int], None] | None = (
-        None  # gets each day's peak of memory, and may raise to stop the run
-    )
+    # It gets each day's peak of memory, and may raise to stop the run.
+    on_day: Callable[[int], None] | None = None
 
 
 class Replay:
@@ -57,6 +58,8 @@ class Replay:
         self._contract = Contract(source.task)
         self._batches_before = self._rows_before = 0  # in the blocks that are over
         self._paused = 0.0  # seconds in a debugger that have been taken off a call
+        self._in_flight: deque[int] = deque()  # for each request, the batches that it takes the block to
+        self._since = 0.0  # when the wait for the next response began
         self.link = Link(host, source.task)
         self.doing = "waiting for the predictor"
         self.tally: Tally | None = None
@@ -114,17 +117,20 @@ class Replay:
     def _begin(self, greeting: Response) -> None:
         self._take_notices(greeting)
         if greeting.has_fit:
-            self._fit()
+            self._fit(None)
+        elif self._record.refit_days:
+            raise UsageError(f"{option('refit_days')} calls fit(history), and none is called in this run.")
         self._record.startup_seconds = self.link.now()
         self.doing, self._paused = "first batch", self.link.paused_seconds()
 
-    def _fit(self) -> None:
-        self.doing, history = "fitting", self._source.history()
+    def _fit(self, today: Date | None) -> None:
+        """Before the replay, or on the morning of `today`."""
+        self.doing, history = "fitting", self._source.history(today)
         self._host.offer_history(history.rows)
         self.link.send(Request(fit=True).SerializeToString())
         response = self.link.receive()
         days = counted(history.days, "day") if history.days else "no days"
-        got = f"fit got {days} of history: those of train before the replay."
+        got = f"fit got {days} of history: those of train before {'the replay' if today is None else today}."
         more = f"For more, start later with {option('days')}."
         for reply in response.replies:
             error = _failure(reply)
@@ -134,42 +140,55 @@ class Replay:
         if not history.days:
             self._record.notes.append(f"{got} {more} Until then the score is that of an untrained model.")
 
+    def _refit(self, today: Date) -> None:
+        started = self.link.now()
+        self._fit(today)
+        self._record.refit_seconds += self.link.now() - started
+        self._paused = self.link.paused_seconds()
+
     def _play(self, tally: Tally, unsent: Iterator[Message]) -> None:
-        link, window = self.link, 1 if self._lockstep else _AHEAD_MESSAGES
+        in_flight, window = self._in_flight, 1 if self._lockstep else _AHEAD_MESSAGES
+        try:
+            for message in unsent:
+                while len(in_flight) >= (window if message.refit_on is None else 1):
+                    self._receive(tally)
+                if message.refit_on is not None:
+                    self._refit(message.refit_on)
+                if not in_flight:
+                    self._since = self.link.now()
+                in_flight.append(message.stop)
+                self.link.send(message.data)
+            while in_flight:
+                self._receive(tally)
+        except (LostError, LateError, InterruptError):
+            self._recover(tally)
+            raise
+
+    def _receive(self, tally: Tally) -> None:
+        link, in_flight = self.link, self._in_flight
         # Sent ahead, a late batch may have started a little after the last response.
         allowed = self._timeout + (0 if self._lockstep else 2 * wire.FLUSH_SECONDS)
-        in_flight: deque[Message] = deque()
-        message = next(unsent, None)
-        try:
-            while message or in_flight:
-                since = link.now()
-                # A day's labels leave only once all of the day before has been answered.
-                while message and len(in_flight) < window and not (in_flight and in_flight[-1].ends_day):
-                    in_flight.append(message)
-                    link.send(message.data)
-                    message = next(unsent, None)
-                response = link.receive(
-                    since + allowed if self._batches_before or tally.batches else math.inf
-                )
-                waited, replies, owed = (
-                    link.now() - since,
-                    response.replies,
-                    in_flight[-1].stop - tally.batches,
-                )
-                if not 0 < len(replies) <= owed:
-                    raise InvalidReplyError(f"the server sent {len(replies)} replies to {owed} batches.")
-                self._accept(tally, replies, waited if self._lockstep else None)
-                self._take_notices(response)
-                while in_flight and in_flight[0].stop <= tally.batches:
-                    if in_flight.popleft().ends_day:
-                        self._end_day(tally, min(response.memory_bytes, 1 << 60))
-        except (LostError, LateError, InterruptError):
+        response = link.receive(self._since + allowed if self._batches_before or tally.batches else math.inf)
+        waited, replies, owed = link.now() - self._since, response.replies, in_flight[-1] - tally.batches
+        if not 0 < len(replies) <= owed:
+            raise InvalidReplyError(f"the server sent {len(replies)} replies to {owed} batches.")
+        days_before = len(tally.memory_bytes)
+        self._accept(tally, replies, waited if self._lockstep else None)
+        self._take_notices(response)
+        while in_flight and in_flight[0] <= tally.batches:
+            in_flight.popleft()
+        if on_day := self._options.on_day:
+            for peak in filter(None, tally.memory_bytes[days_before:]):
+                on_day(peak)
+        self._since = link.now()
+
+    def _recover(self, tally: Tally) -> None:
+        """Take from the journal the replies that a lost predictor had made but not sent."""
+        if self._in_flight and (workspace := self._host.workspace):
+            saved = read_journal(workspace.journal, self._batches_before + tally.batches)
             # The last batch that was sent stays open, so that the failure always has a batch to name.
-            owed = in_flight[-1].stop - tally.batches if in_flight else 0
-            if workspace := self._host.workspace:
-                saved = read_journal(workspace.journal, self._batches_before + tally.batches)
-                self._accept(tally, [Reply.FromString(reply) for reply in saved[: max(0, owed - 1)]], None)
-            raise
+            owed = max(0, self._in_flight[-1] - tally.batches - 1)
+            self._accept(tally, [Reply.FromString(reply) for reply in saved[:owed]], None)
 
     def _accept(self, tally: Tally, replies: Sequence[Reply], waited: float | None) -> None:
         first, contract, timings = tally.batches, self._contract, tally.seconds
@@ -185,6 +204,8 @@ class Replay:
                     raise self._late(seconds)
                 contract.read(tally, index, reply)
                 timings.append(seconds if waited is None else waited)
+                if index in tally.day_ends:
+                    tally.memory_bytes.append(min(reply.memory_bytes, 1 << 60))
         finally:
             contract.check_values(tally, first)
         if waited and (first or self._batches_before) and waited > self._timeout:
@@ -193,11 +214,6 @@ class Replay:
 
     def _late(self, seconds: float) -> LateError:
         return LateError(f"predict took {seconds:.3g} s, past the limit of {self._timeout:g} s.")
-
-    def _end_day(self, tally: Tally, memory_bytes: int) -> None:
-        tally.memory_bytes.append(memory_bytes)
-        if self._options.on_day and memory_bytes:
-            self._options.on_day(memory_bytes)
 
     def _take_notices(self, response: Response) -> None:
         for notice in response.notices:

@@ -1,5 +1,7 @@
 """Gathers the answers to a block's batches, and sums them up when it is over."""
 
+from bisect import bisect_right
+
 import numpy as np
 import polars as pl
 
@@ -17,6 +19,7 @@ class Tally:
         self.flags = block.solution[self.task.scored].to_numpy()
         self.values = np.empty((block.test.height, len(self.task.targets)))  # as they came, not clipped
         self.seconds: list[float] = []  # one for each batch that got a good reply
+        self.day_ends = {batch - 1 for batch in block.day_batches}
         self.memory_bytes: list[int] = []  # one for each day that is over; 0 if the server does not say
 
     @property
@@ -44,14 +47,18 @@ class Tally:
         error.batch = ", ".join(f"{key} {keys[key][0]}" for key in task.batch_keys)
         if test[task.date][0] != keys[task.date][0]:
             error.date_seen = f"{task.date} {test[task.date][0]}"
-        lags = block.lags_of(day)
+        lags = block.lags_of(block.day_batches[day] if task.counts_days else self.batches)
         names = ["lags"] if len(lags) == 1 else [f"lags_{number + 1}" for number in range(len(lags))]
         error.frames = {"test": test, **dict(zip(names, lags, strict=True))}
         # These two are what using `None` as a frame raises.
         may_be_none = error.raised and error.raised.type in ("AttributeError", "TypeError")
-        if may_be_none and lags and self.batches not in block.day_batches:
-            hint = "lags is None on this batch: it comes only with a day's first. Keep it from that call."
-            error.hints["lags"] = hint
+        if may_be_none and lags and not block.has_lags[self.batches]:
+            when = (
+                "with a day's first. Keep it from that call"
+                if task.counts_days
+                else "when a label has arrived"
+            )
+            error.hints["lags"] = f"lags is None on this batch: it comes only {when}."
 
     def results(self) -> tuple[list[DayRecord], dict[str, pl.DataFrame]]:
         """A record for each day, and the run folder's tables, for the batches that were answered."""
@@ -74,12 +81,13 @@ class Tally:
             *(np.add.reduceat(count.astype(np.int64), starts).tolist() for count in counts),
             np.diff(day_batches, append=self.batches).tolist(),
             np.add.reduceat(np.array(self.seconds), day_batches).tolist(),
-            [*self.memory_bytes, 0],
+            [*self.memory_bytes[: bisect_right(block.day_batches, self.batches) - 1], 0],
+            block.waits,
             strict=False,
         )
         days = [
-            DayRecord(date, rows, batches, scored, clipped, seconds, memory or None, unlabelled)
-            for date, rows, scored, unlabelled, clipped, batches, seconds, memory in sums
+            DayRecord(date, rows, batches, scored, clipped, seconds, memory or None, unlabelled, wait)
+            for date, rows, scored, unlabelled, clipped, batches, seconds, memory, wait in sums
         ]
         return days, {"submission": submission, "solution": solution, "batches": self._batch_table()}
 

@@ -14,31 +14,31 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftickgate_protos/predictor.proto\x12\x0btickgate.v1\"r\n\x07Request\x12!\n\x05start\x18\x01 \x01(\x0b\x32\x12.tickgate.v1.Start\x12%\n\x07\x62\x61tches\x18\x02 \x03(\x0b\x32\x14.tickgate.v1.Batches\x12\x10\n\x08\x65nds_day\x18\x03 \x01(\x08\x12\x0b\n\x03\x66it\x18\x04 \x01(\x08\"E\n\x05Start\x12\x11\n\ttask_json\x18\x01 \x01(\t\x12\r\n\x05\x61head\x18\x03 \x01(\x08\x12\x14\n\x0ckaggle_rules\x18\x04 \x01(\x08J\x04\x08\x02\x10\x03\"4\n\x07\x42\x61tches\x12\x0c\n\x04test\x18\x01 \x01(\x0c\x12\x0c\n\x04lags\x18\x02 \x03(\x0c\x12\r\n\x05sizes\x18\x03 \x03(\r\"|\n\x08Response\x12#\n\x07replies\x18\x01 \x03(\x0b\x32\x12.tickgate.v1.Reply\x12\x14\n\x0cmemory_bytes\x18\x02 \x01(\x04\x12$\n\x07notices\x18\x03 \x03(\x0b\x32\x13.tickgate.v1.Notice\x12\x0f\n\x07has_fit\x18\x04 \x01(\x08\".\n\x06Notice\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x16\n\x0ekaggle_rejects\x18\x02 \x01(\x08\"o\n\x05Reply\x12\x0f\n\x05\x66rame\x18\x01 \x01(\x0cH\x00\x12\'\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x14.tickgate.v1.FailureH\x00\x12\x10\n\x06number\x18\x04 \x01(\x01H\x00\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x42\t\n\x07outcome\"L\n\x07\x46\x61ilure\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x11\n\texception\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\"\x0f\n\rLocateRequest\"\x19\n\x08Location\x12\r\n\x05stack\x18\x01 \x01(\t2\x84\x01\n\tPredictor\x12:\n\x07Predict\x12\x14.tickgate.v1.Request\x1a\x15.tickgate.v1.Response(\x01\x30\x01\x12;\n\x06Locate\x12\x1a.tickgate.v1.LocateRequest\x1a\x15.tickgate.v1.Locationb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftickgate_protos/predictor.proto\x12\x0btickgate.v1\"\x8e\x01\n\x07Request\x12!\n\x05start\x18\x01 \x01(\x0b\x32\x12.tickgate.v1.Start\x12%\n\x07\x62\x61tches\x18\x02 \x03(\x0b\x32\x14.tickgate.v1.Batches\x12\x0b\n\x03\x66it\x18\x04 \x01(\x08\x12\x10\n\x08\x64\x61y_ends\x18\x05 \x03(\r\x12\x14\n\x0c\x61ll_answered\x18\x06 \x01(\x08J\x04\x08\x03\x10\x04\"E\n\x05Start\x12\x11\n\ttask_json\x18\x01 \x01(\t\x12\r\n\x05\x61head\x18\x03 \x01(\x08\x12\x14\n\x0ckaggle_rules\x18\x04 \x01(\x08J\x04\x08\x02\x10\x03\"Z\n\x07\x42\x61tches\x12\x0c\n\x04test\x18\x01 \x01(\x0c\x12\x0c\n\x04lags\x18\x02 \x03(\x0c\x12\r\n\x05sizes\x18\x03 \x03(\r\x12\x11\n\twith_lags\x18\x04 \x03(\r\x12\x11\n\tlag_sizes\x18\x05 \x03(\r\"l\n\x08Response\x12#\n\x07replies\x18\x01 \x03(\x0b\x32\x12.tickgate.v1.Reply\x12$\n\x07notices\x18\x03 \x03(\x0b\x32\x13.tickgate.v1.Notice\x12\x0f\n\x07has_fit\x18\x04 \x01(\x08J\x04\x08\x02\x10\x03\".\n\x06Notice\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x16\n\x0ekaggle_rejects\x18\x02 \x01(\x08\"\x96\x01\n\x05Reply\x12\x0f\n\x05\x66rame\x18\x01 \x01(\x0cH\x00\x12\'\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x14.tickgate.v1.FailureH\x00\x12\x10\n\x06number\x18\x04 \x01(\x01H\x00\x12\x0f\n\x05plain\x18\x06 \x01(\x0cH\x00\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x14\n\x0cmemory_bytes\x18\x05 \x01(\x04\x42\t\n\x07outcome\"L\n\x07\x46\x61ilure\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x11\n\texception\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\"\x0f\n\rLocateRequest\"\x19\n\x08Location\x12\r\n\x05stack\x18\x01 \x01(\t2\x84\x01\n\tPredictor\x12:\n\x07Predict\x12\x14.tickgate.v1.Request\x1a\x15.tickgate.v1.Response(\x01\x30\x01\x12;\n\x06Locate\x12\x1a.tickgate.v1.LocateRequest\x1a\x15.tickgate.v1.Locationb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tickgate_protos.predictor_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_REQUEST']._serialized_start=48
-  _globals['_REQUEST']._serialized_end=162
-  _globals['_START']._serialized_start=164
-  _globals['_START']._serialized_end=233
-  _globals['_BATCHES']._serialized_start=235
-  _globals['_BATCHES']._serialized_end=287
-  _globals['_RESPONSE']._serialized_start=289
-  _globals['_RESPONSE']._serialized_end=413
-  _globals['_NOTICE']._serialized_start=415
-  _globals['_NOTICE']._serialized_end=461
-  _globals['_REPLY']._serialized_start=463
-  _globals['_REPLY']._serialized_end=574
-  _globals['_FAILURE']._serialized_start=576
-  _globals['_FAILURE']._serialized_end=652
-  _globals['_LOCATEREQUEST']._serialized_start=654
-  _globals['_LOCATEREQUEST']._serialized_end=669
-  _globals['_LOCATION']._serialized_start=671
-  _globals['_LOCATION']._serialized_end=696
-  _globals['_PREDICTOR']._serialized_start=699
-  _globals['_PREDICTOR']._serialized_end=831
+  _globals['_REQUEST']._serialized_start=49
+  _globals['_REQUEST']._serialized_end=191
+  _globals['_START']._serialized_start=193
+  _globals['_START']._serialized_end=262
+  _globals['_BATCHES']._serialized_start=264
+  _globals['_BATCHES']._serialized_end=354
+  _globals['_RESPONSE']._serialized_start=356
+  _globals['_RESPONSE']._serialized_end=464
+  _globals['_NOTICE']._serialized_start=466
+  _globals['_NOTICE']._serialized_end=512
+  _globals['_REPLY']._serialized_start=515
+  _globals['_REPLY']._serialized_end=665
+  _globals['_FAILURE']._serialized_start=667
+  _globals['_FAILURE']._serialized_end=743
+  _globals['_LOCATEREQUEST']._serialized_start=745
+  _globals['_LOCATEREQUEST']._serialized_end=760
+  _globals['_LOCATION']._serialized_start=762
+  _globals['_LOCATION']._serialized_end=787
+  _globals['_PREDICTOR']._serialized_start=790
+  _globals['_PREDICTOR']._serialized_end=922
 # @@protoc_insertion_point(module_scope)

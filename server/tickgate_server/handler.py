@@ -5,7 +5,7 @@ import threading
 import time
 import traceback
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -34,7 +34,7 @@ class Handler:
 
     def __init__(self, predictor: Predictor, task: Task, kaggle_rules: bool = False) -> None:
         self._predictor, self._task, self._kaggle_rules = predictor, task, kaggle_rules
-        self._state = state.begin(task)
+        self.state = state.begin(task)
         self._rules = ReplyRules(task) if predictor.submission else None
         self._takes_numbers = task.calling.reply == "number"
         self._no_lags = [None] * task.lag_frames
@@ -44,7 +44,7 @@ class Handler:
         self.error: BaseException | None = None  # what the predictor raised
 
     def close(self) -> None:
-        state.end(self._state)
+        state.end(self.state)
 
     def fit(self, history: Callable[[], pl.LazyFrame]) -> Failure | None:
         try:
@@ -57,25 +57,24 @@ class Handler:
     def predict(self, batches: Batches) -> Iterator[Reply]:
         """A reply for each batch, each made only when it is asked for."""
         started, data = time.perf_counter(), batches.test
-        lags: list[Any] = [frames.decode(frame) for frame in batches.lags] or self._no_lags
-        if len(batches.lags) == 1:
-            self._state.lags = lags[0].clone()  # the predictor may change its own copy
-        tests, sizes = [frames.decode(data)], batches.sizes
-        rows, message = tests[0].height, [len(data), 0]
-        if sizes:  # all at once, which keeps polars' threads awake for the calls that follow
-            tests = [
-                tests[0].slice(stop - size, size) for stop, size in zip(accumulate(sizes), sizes, strict=True)
-            ]
-            tests.reverse()
-        while tests:
+        whole, sizes = frames.decode(data), batches.sizes
+        rows, message = whole.height, [len(data), 0]
+        # All at once, which keeps polars' threads awake for the calls that follow.
+        tests, lags = _sliced(whole, sizes) if sizes else [whole], _lags_by_batch(batches)
+        del whole
+        tests.reverse()
+        for index in range(len(tests)):
+            given = lags.pop(index, self._no_lags)
+            if len(given) == 1 and given[0] is not None:
+                self.state.lags = given[0].clone()  # the predictor may change its own copy
             watched = weakref.ref(tests[-1])
-            reply = self._call(tests.pop(), lags)
+            reply = self._call(tests.pop(), given)
             self.failed = reply.HasField("failure")
             reply.seconds = time.perf_counter() - started
             if (kept := watched()) is not None:
                 self.kept_frames.watch(kept, rows, message)
             yield reply
-            started, lags = time.perf_counter(), self._no_lags
+            started = time.perf_counter()
 
     def stack(self) -> str:
         """Where the predictor stands; empty between calls."""
@@ -83,7 +82,7 @@ class Handler:
         stack = list(traceback.extract_stack(frame)) if frame else []
         return format_stack(stack) if any(entry.filename == __file__ for entry in stack) else ""
 
-    def _call(self, test: pl.DataFrame, lags: list[Any]) -> Reply:
+    def _call(self, test: pl.DataFrame, lags: Sequence[Any]) -> Reply:
         try:
             result = self._predictor.predict(test, *lags)
         except BaseException as error:
@@ -108,3 +107,15 @@ class Handler:
         kind = ErrorKind.EXIT if exited else ErrorKind.EXCEPTION
         raised, text = Raised.of(error), message.encode(errors="backslashreplace").decode()
         return Failure(kind=kind.value, message=text, exception=raised.type, subject=raised.subject)
+
+
+def _sliced(frame: pl.DataFrame, sizes: Sequence[int]) -> list[pl.DataFrame]:
+    return [frame.slice(stop - size, size) for stop, size in zip(accumulate(sizes), sizes, strict=True)]
+
+
+def _lags_by_batch(batches: Batches) -> dict[int, Sequence[Any]]:
+    whole = [frames.decode(frame) for frame in batches.lags]
+    if not (whole and batches.sizes):
+        return {0: whole} if whole else {}
+    sliced = [_sliced(frame, batches.lag_sizes[number :: len(whole)]) for number, frame in enumerate(whole)]
+    return dict(zip(batches.with_lags, zip(*sliced, strict=True), strict=True))

@@ -116,7 +116,7 @@ def serve_here(predict: Callable[..., Any], task: Task, address: str) -> Server:
 def _fitted_on_nothing(predictor: Predictor, task: Task) -> Predictor:
     """For a server that is started by hand, and so has no history: `fit` is still called."""
     if predictor.fit:
-        types = {name: getattr(pl, task.types.get(name, "Float64")) for name in task.train_columns}
+        types = {name: getattr(pl, task.types.get(name, ""), pl.Float64) for name in task.train_columns}
         try:
             predictor.fit(pl.LazyFrame(schema=types))
         except Exception as error:

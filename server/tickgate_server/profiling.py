@@ -15,6 +15,7 @@ from tickgate_core.observations import Phase, Place, sample_line, samples_path
 from tickgate_core.users_code import is_users_file
 from tickgate_core.workspace import Workspace
 from tickgate_server.handler import Predictor
+from tickgate_server.state import is_new_day
 
 _SAVE_SECONDS = 0.02
 Line = tuple[str, int]
@@ -38,7 +39,7 @@ class LineTimer:
 
     def wrap(self, predictor: Predictor) -> Predictor:
         def predict(test: Any, *lags: Any) -> Any:
-            phase: Phase = "rest" if lags and lags[0] is None else "first"
+            phase: Phase = "first" if is_new_day() else "rest"
             return self._timed(phase, predictor.predict, test, *lags)
 
         def fit(history: Any) -> Any:

@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 from urllib.parse import unquote
 
@@ -135,32 +136,35 @@ class Server:
         self, requests: Iterator[Request], handler: Handler, journal: Journal | None
     ) -> Iterator[Response]:
         flush_at = 0.0  # the first reply goes at once, because it starts the gateway's clock
-        new_day = True
         for request in requests:
             if request.fit:
                 failure = handler.fit(self._history)
                 yield Response(replies=[Reply(failure=failure)] if failure else [])
                 continue
-            if journal and new_day:
+            if journal and request.all_answered:
                 journal.forget()
             replies: list[Reply] = []
-            owed = sum(len(batches.sizes) or 1 for batches in request.batches)
-            for batches in request.batches:
-                for reply in handler.predict(batches):
-                    replies.append(reply)
-                    owed -= 1
-                    if journal:
-                        journal.append(reply.SerializeToString())
-                    if handler.failed or self.finished.is_set():
-                        yield Response(replies=replies)
-                        return
-                    if owed and time.monotonic() > flush_at:
-                        yield Response(replies=replies)
-                        replies, flush_at = [], time.monotonic() + wire.FLUSH_SECONDS
-            new_day = request.ends_day
-            memory = max(1, self._gauge.read() + handler.kept_frames.extra_bytes) if new_day else 0
-            yield Response(replies=replies, memory_bytes=memory)
+            for reply in self._replies(request, handler):
+                replies.append(reply)
+                if journal:
+                    journal.append(reply.SerializeToString())
+                if handler.failed or self.finished.is_set():
+                    yield Response(replies=replies)
+                    return
+                if time.monotonic() > flush_at:
+                    yield Response(replies=replies)
+                    replies, flush_at = [], time.monotonic() + wire.FLUSH_SECONDS
+            if replies:
+                yield Response(replies=replies)
             flush_at = time.monotonic() + wire.FLUSH_SECONDS
+
+    def _replies(self, request: Request, handler: Handler) -> Iterator[Reply]:
+        day_ends = set(request.day_ends)
+        for index, reply in enumerate(chain.from_iterable(map(handler.predict, request.batches))):
+            handler.state.is_new_day = index in day_ends
+            if handler.state.is_new_day:
+                reply.memory_bytes = max(1, self._gauge.read() + handler.kept_frames.extra_bytes)
+            yield reply
 
     def _history(self) -> pl.LazyFrame:
         assert self._workspace, "only a server that the gateway started has a history"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from tickgate_core.task import Task
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class RunState:
     task: Task
     lags: pl.DataFrame | None = None
+    is_new_day: bool = True  # the batch in hand is a day's first
 
 
 # Set on the predictor's thread, so that runs in one process do not see each other.
@@ -35,14 +36,21 @@ def end(state: RunState) -> None:
     _ACTIVE.discard(state)
 
 
-def current_lags() -> pl.DataFrame:
-    """The lags that came with today's first batch. Call it from `predict`, at any step."""
+def current_lags() -> Any:
+    """The latest lags, such as those of today's first batch. Call it from `predict`, at any step.
+
+    Where labels come after a duration or at a `known` time, it is `None` until the first have arrived.
+    """
     state = _OWN.get(None)
-    if state is None or state.lags is None:
+    if state is None or (state.lags is None and state.task.counts_days):
         raise RuntimeError(
             "current_lags() works only inside predict(test, lags), on its own thread, during a run."
         )
     return state.lags
+
+
+def is_new_day() -> bool:
+    return _OWN.get().is_new_day
 
 
 def current_task() -> Task:

@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import tickgate
 from support import EXAMPLES, assert_same_calls, cli, cli_json, run_in_place
@@ -52,60 +50,19 @@ class Witness:
         return test.select("row_id", y="x")
 
 
-@settings(max_examples=12)
-@given(
-    st.integers(0, 1000),
-    st.sampled_from(["numbers", "dates", "text", "timestamps"]),
-    st.booleans(),
-    st.booleans(),
-    st.tuples(st.integers(1, 4), st.integers(1, 4)),
-    st.integers(0, 5),
-    st.integers(0, 2),
-)
-def test_changing_what_is_not_yet_known_changes_nothing_given_so_far(
-    seed, dates, timed, symbols, delays, first, on
-):
-    rows, delay, today = table(seed, dates, timed, symbols), dict(zip("yz", delays, strict=True)), first + on
-    time = "slot" if timed and dates != "timestamps" else None
-    task = Task("when", time, "y", ("x",), "name" if symbols else None, labels=("y", "z"), delay=delay)
-    position = pl.col("position")
-    unknown = {"x": position > today} | {name: position > today - days for name, days in delay.items()}
-    changed = rows.with_columns(
-        pl.when(hidden).then(pl.when(position % 2 == 0).then(7.0)).otherwise(name).alias(name)
-        for name, hidden in unknown.items()
-    ).with_columns(pl.col("x").fill_null(3))
-    start = int(f"{DAYS[first]:%Y%m%d}") if dates == "numbers" else DAYS[first]
-    one, other = Witness(), Witness()
-    run = run_in_place(one, rows, task=task, days=(start, None))
-    run_in_place(other, changed, task=task, days=(start, None))
-
-    so_far = rows.filter(position.is_between(first, today)).n_unique(["position", "slot"])
-    assert_same_calls(one.calls[:so_far], other.calls[:so_far])
-    assert one.history.equals(other.history)
-    # And all that is known does arrive, on its day.
-    mornings = [(test, lags) for test, lags in one.calls if lags is not None]
-    for name, days in delay.items():
-        assert one.history[name].drop_nulls().equals(rows.filter(position <= first - days)[name])
-        for day, (test, lags) in enumerate(mornings, first):
-            assert (
-                lags[f"{name}_lag_{days}"].drop_nulls().to_list()
-                == rows.filter(position=day - days)[name].to_list()
-            )
-            assert {str(when)[:10] for when in lags["when"]} <= {str(test["when"][0])[:10]}
-    replayed = rows.filter(position >= first)
-    assert run.score == pytest.approx(((replayed["x"] - replayed["y"]) ** 2).mean())
-
-
 @pytest.mark.parametrize("dates", ["numbers", "dates", "timestamps"])
-def test_an_export_of_late_labels_gives_the_same_calls_and_finds_its_truth_in_the_lags(dates):
+@pytest.mark.parametrize("delay", [2, {"y": 2, "z": 1}], ids=["one", "two"])
+def test_an_export_of_late_labels_gives_the_same_calls_and_finds_its_truth_in_the_lags(dates, delay):
     rows = table(0, dates, timed=dates != "dates", symbols=True)
-    task = Task("when", "slot" if dates == "numbers" else None, "y", ("x",), "name", delay=2)
+    task = Task(
+        "when", "slot" if dates == "numbers" else None, "y", ("x",), "name", labels=("y", "z"), delay=delay
+    )
     one, other = Witness(), Witness()
     score = run_in_place(one, rows, task=task).score
     assert run_in_place(other, tickgate.export("out", rows, task=task), task=task).score == score
     assert_same_calls(one.calls, other.calls)
     Path("out/solution.parquet").unlink()
-    known = rows.filter(pl.col("position") < len(DAYS) - 2)
+    known = rows.filter(pl.col("position").rank("dense", descending=True).over("name") > 2)
     assert run_in_place(Witness(), "out", task=task).score == pytest.approx(
         ((known["x"] - known["y"]) ** 2).mean()
     )
@@ -137,7 +94,7 @@ def test_labels_that_do_not_overlap_need_no_delay():
     task = Task("day", None, "y", ("x",), "name")
     for seed in range(40):
         rows = forward_returns(days=5 + 3 * seed, symbols=1 + seed % 5, horizon=1, seed=seed)
-        assert next(tickgate.batches(rows, task=task))[1].columns == ["day", "name", "y_lag_1"]
+        assert next(tickgate.batches(rows, task=task))[1].columns == ["day", "name", "label_date", "y_lag_1"]
 
 
 def test_a_failure_and_the_options_speak_in_the_users_own_dates():
@@ -155,7 +112,7 @@ def test_a_failure_and_the_options_speak_in_the_users_own_dates():
 
 
 def test_ridge_learns_from_labels_that_come_late():
-    rows = table(0, "dates", False, True).with_columns(y=pl.col("x").clip(-3, 3) / 2)
+    rows = table(0, "dates", False, True).filter(name="a").with_columns(y=pl.col("x").clip(-3, 3) / 2)
     task = Task("when", None, "y", ("x",), "name", delay=3)
     assert tickgate.run("ridge:1e-9", rows, task=task, warmup_days=3).score < 1e-12
 

@@ -221,7 +221,7 @@ def test_the_command_with_no_arguments_scores_synthetic_data_and_says_so():
     assert (record["status"], record["score"], record["batches"]) == ("ok", 0, 5 * 968)
     assert "synthetic" in record["notes"][0]
     folder = Path(record["folder"])
-    assert json.loads((folder / "run.json").read_text())["format_version"] == 2
+    assert json.loads((folder / "run.json").read_text())["format_version"] == 3
     assert json.loads((folder / "result.json").read_text()) == {"Succeeded": True}
     assert pl.read_parquet(folder / "submission.parquet").columns == ["row_id", "responder_6"]
 

@@ -12,10 +12,10 @@ from tickgate import calibration, wording
 from tickgate.analysis.comparing import by_name, matched_rows
 from tickgate.printing import PrintableTable
 from tickgate.results.run import Run
-from tickgate_core.calendar import Calendar, Date
+from tickgate_core.calendar import Date
 from tickgate_core.errors import DataError, UsageError, option
 from tickgate_core.metrics import own
-from tickgate_core.metrics.blocks import days_needed, overlap_of
+from tickgate_core.metrics.blocks import days_needed
 from tickgate_core.metrics.catalog import MetricArgument
 from tickgate_core.metrics.formulas import Array, or_nan, require
 from tickgate_core.metrics.kept import break_down, own_score, work_out
@@ -100,8 +100,8 @@ def calibrate(
     rows, by_run = matched_rows(runs)
     predictions = np.column_stack([values.to_numpy() for values in by_run.values()])
     task = next(iter(runs.values())).task
-    overlap = max(overlap_of(entry.task) for entry in runs.values())
-    spans = _split(rows["date"].unique().sort().to_list(), fit_days, overlap)
+    overlap = max(entry.record.overlap for entry in runs.values())
+    spans = _split(rows["date"].unique().sort().to_list(), fit_days, list(runs.values()))
     early, late = (rows["date"].is_between(*span).to_numpy() for span in spans)
     earlier, later = rows.filter(early), rows.filter(late)
     if measure.higher_is_better is None:
@@ -170,15 +170,22 @@ def _method(metric: Metric, given: str | None, runs: int) -> str:
 
 
 def _split(
-    dates: list[Date], fit_days: int | None, overlap: int
+    dates: list[Date], fit_days: int | None, runs: list[Run]
 ) -> tuple[tuple[Date, Date], tuple[Date, Date]]:
-    """The first and last date of each side. A day whose labels are not known by the test is on neither."""
-    if len(dates) <= overlap:
-        raise DataError(f"Calibration needs {overlap + 1} scored days or more, and there are {len(dates)}.")
-    split = max(overlap, len(dates) // 2) if fit_days is None else fit_days
-    if not overlap <= split < len(dates):
+    """The first and last date of each side.
+
+    The fit ends before any day whose labels come after the test's start.
+    """
+    waits = dict.fromkeys(dates, 1)
+    for run in runs:
+        for day in (day for day in run.record.days if day.date in waits):
+            waits[day.date] = max(waits[day.date], day.wait or run.record.overlap)
+    all_known = np.maximum.accumulate(np.arange(len(dates)) + list(waits.values()))
+    if len(dates) <= (least := int(all_known[0])):
+        raise DataError(f"Calibration needs {least + 1} scored days or more, and there are {len(dates)}.")
+    split = max(least, len(dates) // 2) if fit_days is None else fit_days
+    if not least <= split < len(dates):
         raise UsageError(
-            f"{option('fit_days')} must be from {overlap} to {len(dates) - 1}, of {len(dates)} scored days."
+            f"{option('fit_days')} must be from {least} to {len(dates) - 1}, of {len(dates)} scored days."
         )
-    known = Calendar(dates).known(dates[split], overlap)
-    return (dates[0], dates[known - 1]), (dates[split], dates[-1])
+    return (dates[0], dates[(all_known <= split).sum() - 1]), (dates[split], dates[-1])

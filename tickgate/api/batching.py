@@ -1,7 +1,6 @@
 """`tickgate.batches`: the replay's frames, for a loop of one's own."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 from tickgate.inputs.data import DataArgument, parse_data
@@ -24,7 +23,5 @@ def batches(
     given, span = parse_data(data), Span.of(days, warmup_days)
     with private_folder() as scratch:
         for block in given.open(find_task(task, given), span, scratch).blocks():
-            for day, (first, stop) in enumerate(pairwise(block.day_batches)):
-                yield block.batch(first), *block.lags_of(day)
-                for index in range(first + 1, stop):
-                    yield block.batch(index), *[None] * len(block.lags)
+            for index, has_lags in enumerate(block.has_lags):
+                yield block.batch(index), *(block.lags_of(index) if has_lags else [None] * len(block.lags))

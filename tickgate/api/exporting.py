@@ -5,10 +5,13 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from tickgate.inputs.data import DataArgument, parse_data
 from tickgate.inputs.tasks import TaskArgument, find_task
 from tickgate.system.cleanup import private_folder
 from tickgate_core.calendar import Days, Span
+from tickgate_core.errors import UsageError
 from tickgate_core.paths import PathArgument, require_absent
 from tickgate_gateway import Block, GrowingCsv, GrowingParquet, files_of, staged
 
@@ -32,6 +35,10 @@ def export(
     """
     given = parse_data(data)
     task = find_task(task, given)
+    if not task.counts_days:
+        raise UsageError(
+            "Kaggle's layout has lags once a day, so only a delay that counts days can be exported."
+        )
     files = files_of(task)
     paths = [Path(folder, name + files.suffix) for name in ("test", *files.lags)]
     paths.append(Path(folder, "solution.parquet"))
@@ -50,11 +57,22 @@ def export(
             if by_day:
                 _write_days(block, drafts, parquet)
             else:
-                for table, frame in zip(tables, [block.test, *block.lags], strict=True):
+                for table, frame in zip(tables, [block.test, *_filed_lags(block)], strict=True):
                     table.append(frame)
         for table in (*tables, solution):
             table.close()
     return Path(folder)
+
+
+def _filed_lags(block: Block) -> list[pl.DataFrame]:
+    """A file must say which day receives each row, so lags' own timestamps move to another column."""
+    date, own = block.task.date, block.task.label_date
+    if not own or block.test.schema[date] != pl.Datetime:
+        return block.lags
+    pairs = zip(block.lags, block.lag_places, strict=True)
+    return [
+        lags.with_columns(block.test[date].gather(places), lags[date].alias(own)) for lags, places in pairs
+    ]
 
 
 def _write_days(block: Block, folders: list[Path], parquet: Callable[[Path], GrowingParquet]) -> None:

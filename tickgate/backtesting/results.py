@@ -14,7 +14,7 @@ from tickgate.results.run import Run
 from tickgate_core.errors import ErrorKind, ErrorRecord, UsageError, counted, listed
 from tickgate_gateway import write_json, write_text
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)

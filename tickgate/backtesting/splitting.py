@@ -141,6 +141,7 @@ def _record(parts: list[RunFolder], error: JobError, folder: Path, recorder: Rec
             joined.record.stage,
             joined.record.startup_seconds,
         )
+        recorder.record.refit_seconds = joined.record.refit_seconds
         recorder.record.add_remarks(joined.record)
         if joined.record.days:
             recorder.add(joined.record.days, {name: joined.table(name) for name in TABLES})

@@ -34,7 +34,8 @@ class Sample:
 
     @property
     def delay(self) -> int:
-        return max(self.task.delays.values())
+        """The days that a label usually takes."""
+        return _delay(self.source)
 
     @property
     def before(self) -> DayFrames:
@@ -69,7 +70,9 @@ def take_sample(spec: RunSpec, count: int, scratch: Path) -> Sample:
     """The last days of the user's data, or of synthetic data."""
     is_synthetic = isinstance(spec.data, Synthetic)
     data = Files((_write_synthetic(spec.task, count, scratch),)) if is_synthetic else spec.data
-    source = data.open(spec.task, Span(most=count + max(spec.task.delays.values())), scratch)
+    source = data.open(spec.task, Span(most=1), scratch)
+    if isinstance(source, TrainSource):
+        source = source.over(Span(most=count + _delay(source)))
     dates = _labelled_dates(source) if isinstance(source, TrainSource) else []
     if len(dates) <= MIN_DAYS:
         raise DataError(
@@ -83,11 +86,15 @@ def take_sample(spec: RunSpec, count: int, scratch: Path) -> Sample:
     task = source.task
     latest = _by_day(source.read_train(source.dates), task)
     spare = min(max(count, task.limits.horizon_days or 0), _SPARE_ROWS // latest[0].height)
-    earlier = dates[:-taken][-max(spare, count - taken, *task.delays.values()) :]
+    earlier = dates[:-taken][-max(spare, count - taken, _delay(source)) :]
     # The delay has been judged on the real data, and must not be guessed again from altered days.
-    task = replace(task, delay=task.delay or 1)
+    task = task if task.known else replace(task, delay=task.delay or 1)
     before = _by_day(source.read_train(earlier), task)
     return Sample(task, count, dates[-taken:], latest, before, source)
+
+
+def _delay(source: TrainSource) -> int:
+    return max(waits.usual for waits in source.clock.waits.values())
 
 
 def _labelled_dates(source: TrainSource) -> list[Date]:
@@ -127,9 +134,23 @@ def _following(date: Date, weekends: bool) -> Date:
 
 def _moved(day: pl.DataFrame, task: Task, date: Date) -> pl.DataFrame:
     dates = day[task.date]
+    known = [pl.col(name) for name in [task.known] if name and day[name].null_count() < day.height]
     if isinstance(date, int):
         fits = pl.Series([date]).cast(dates.dtype, strict=False)[0] is not None
-        return day.with_columns(pl.lit(date, dates.dtype if fits else pl.Int64).alias(task.date))
-    later = f"{(date - dates.dt.date()[0]).days}d"
-    stamps = [name for name in task.batch_keys if day.schema[name] in (pl.Date, pl.Datetime)]
-    return day.with_columns(pl.col(stamps).dt.offset_by(later))
+        moved = [column.cast(pl.Int64) + (date - dates[0]) for column in known]
+        return day.with_columns(pl.lit(date, dates.dtype if fits else pl.Int64).alias(task.date), *moved)
+    # On the clock's face, since a day on which the clocks change is shorter or longer than the others.
+    later = date - dates.dt.date()[0]
+    stamps = [
+        name for name in (*task.batch_keys, task.known) if name and day.schema[name] in (pl.Date, pl.Datetime)
+    ]
+    moved_day = day.with_columns(_later(day[name], later) for name in stamps).drop_nulls(task.date)
+    return moved_day.unique(task.keys, maintain_order=True) if task.symbol else moved_day
+
+
+def _later(stamps: pl.Series, days: datetime.timedelta) -> pl.Series:
+    if not (zone := getattr(stamps.dtype, "time_zone", None)):
+        return stamps + days
+    return (stamps.dt.replace_time_zone(None) + days).dt.replace_time_zone(
+        zone, ambiguous="earliest", non_existent="null"
+    )

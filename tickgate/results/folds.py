@@ -13,7 +13,6 @@ import polars as pl
 from tickgate_core import record as run_folder
 from tickgate_core.errors import DataError, ErrorKind, ErrorRecord, UndefinedMetricError, listed
 from tickgate_core.metrics import kept, own
-from tickgate_core.metrics.blocks import overlap_of
 from tickgate_core.metrics.rows import scored_rows
 from tickgate_core.record import COUNTS, DayRecord, Record
 from tickgate_core.task import Task
@@ -97,6 +96,7 @@ class Joined(RunFolder):
             latency=None,
             split=[],
             seconds=sum(record.seconds for record in records),
+            refit_seconds=sum(record.refit_seconds for record in records),
             constant_batches=round(constant_share * totals["batches"]),
             days=days,
             **totals,
@@ -179,7 +179,7 @@ def keep_pooled(path: Path, task: Task) -> None:
     (path / kept.FILE).unlink(missing_ok=True)
     if not (folds := Folds(path)).record.error:
         with suppress(UndefinedMetricError):  # the folds' own records say why
-            kept.work_out(own.with_code(task.measure), folds.scored(), overlap_of(task)).write(path)
+            kept.work_out(own.with_code(task.measure), folds.scored(), folds.record.overlap).write(path)
 
 
 def _after(days: list[DayRecord], earlier: list[DayRecord]) -> list[DayRecord]:

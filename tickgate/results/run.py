@@ -15,7 +15,6 @@ from tickgate.results.budget import Budget, project
 from tickgate.results.folds import Folds, RunFolder, open_folder
 from tickgate.results.profile import Profile
 from tickgate_core.errors import DataError, UndefinedMetricError
-from tickgate_core.metrics.blocks import overlap_of
 from tickgate_core.metrics.days import Breakdown, DaySums
 from tickgate_core.metrics.kept import Kept, KeptDays
 from tickgate_core.metrics.metric import Metric
@@ -80,7 +79,7 @@ class Run(Printable):
     @cached_property
     def breakdown(self) -> Breakdown:
         if not is_own(self.metric):
-            return DaySums(self.scored, self.metric, overlap_of(self.task))
+            return DaySums(self.scored, self.metric, self.record.overlap)
         if self.score is None:
             raise UndefinedMetricError(f"{self.folder} has no score: {self.record.no_score}")
         return KeptDays(self._kept)
@@ -97,7 +96,7 @@ class Run(Printable):
         if not (reference and reference.constant) or is_own(self.metric):
             return None
         rows = self.scored.with_columns(prediction=reference.constant)
-        return DaySums(rows, self.metric, overlap_of(self.task))
+        return DaySums(rows, self.metric, self.record.overlap)
 
     @cached_property
     def lead(self) -> Lead | None:
@@ -148,7 +147,7 @@ class Run(Printable):
         # A failed run's last day is cut short, and has no reading of memory.
         days = [day for day in self.record.days if day.memory_bytes or not self.error]
         resources = self.resources.head(len(days)) if days else pl.DataFrame()
-        return project(resources, self.record.startup_seconds, self.task.limits)
+        return project(resources, self.record.startup_seconds + self.record.refit_seconds, self.task.limits)
 
     @cached_property
     def profile(self) -> Profile | None:

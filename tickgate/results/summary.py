@@ -25,6 +25,12 @@ def facts(record: Record, budget: Budget, folds: list[str]) -> list[tuple[str, s
         ("data", record.data + (f", dates {days[0].date} to {days[-1].date}" if days else "")),
         ("folds", listed(folds, 8)),
         ("split", f"among {len(starts)} workers, from dates {listed(starts, 8)}" if starts else ""),
+        (
+            "refit",
+            f"every {counted(record.refit_days, 'day')}, {duration(record.refit_seconds)} in all"
+            if record.refit_days
+            else "",
+        ),
         ("cut", listed(record.cut, 4)),
         ("withheld", listed(record.withheld, 4)),
         ("on trust", listed(record.trusted, 6, "; ")),

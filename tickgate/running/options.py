@@ -82,6 +82,9 @@ class DayOptions:
     ] = None
     warmup_days: Annotated[int, Help("How many days, from the start, go unscored.", "N")] = 0
     gap_days: Annotated[int, Help("How many days before them are hidden from fit and the files.", "N")] = 0
+    refit_days: Annotated[
+        int | None, Help("Call fit again every N days, with all that is known by then.", "N")
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

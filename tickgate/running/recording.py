@@ -26,6 +26,9 @@ def start_record(spec: RunSpec, source: TableSource) -> tuple[Path, Recorder]:
         data=source.name,
         lockstep=spec.lockstep,
         notes=source.notes,
+        trusted=list(source.trusted),
+        refit_days=spec.span.refit,
+        overlap=source.overlap,
         task=source.task,
     )
     folder = new_folder(spec.out, spec.predictor.name)

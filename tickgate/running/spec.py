@@ -36,9 +36,8 @@ class RunSpec:
     pdb: bool = False
     profile: bool = False
     no_score: str | None = None  # why the run is not to be scored
-    on_day: Callable[[int], None] | None = (
-        None  # gets each day's peak of memory, and may raise to stop the run
-    )
+    # It gets each day's peak of memory, and may raise to stop the run.
+    on_day: Callable[[int], None] | None = None
     progress: bool = False
     quiet: bool = False  # drop what the predictor prints
 
@@ -47,7 +46,7 @@ class RunSpec:
         """`data` is the user's argument, and `more` holds other fields."""
         Limits(**_limits(options))  # refuses a bad value before anything starts
         days = options if isinstance(options, DayOptions) else DayOptions()
-        span = Span.of(days.days, days.warmup_days, days.gap_days)
+        span = replace(Span.of(days.days, days.warmup_days, days.gap_days), refit=days.refit_days)
         settings, stage = dict(options.settings or {}), stage_request(options)
         return cls(
             options, predictor, parse_data(data), span, stage, settings, progress=options.progress, **more

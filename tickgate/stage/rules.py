@@ -60,7 +60,7 @@ class Rules:
     def apply_to_the_data(self) -> dict[Path, Ruling]:
         """For the replayed data at its own path. Few predictors read it, so it must not cost them much."""
         source, timeline = self._source, self._own_timeline
-        all_known = timeline.labels_end(max(self._task.label_groups))
+        all_known = timeline.all_labels_end
         last_days = {path: as_number(day) for path, day in source.last_days().items()}
         later = [path for path in source.files if last_days.get(path, all_known) >= all_known]
         new = [path for path in later if path.resolve() not in self._rulings and not self._is_trusted(path)]
@@ -78,7 +78,7 @@ class Rules:
         origin, start = Origin.read(self._source.files[0]), self._own_timeline.start
         if not (origin and 0 <= origin.first + start < len(origin.dates)):
             return None
-        return Timeline(origin.dates, origin.dates[origin.first + start], self._own_timeline.gap)
+        return Timeline(origin.dates, origin.dates[origin.first + start], self._source)
 
     def _judge(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Ruling]]:
         read: dict[TableFile, RowDates | None] = {}
@@ -175,13 +175,17 @@ class Rules:
     def _ends(self, table: TableFile, timeline: Timeline) -> tuple[int, dict[int, list[str]]]:
         """The first date whose rows go, and the columns that must be blank from each date on."""
         delays = self._task.delays
-        all_known = timeline.labels_end(max(delays.values()))
+        all_known, label_ends = (
+            timeline.all_labels_end,
+            {delay: timeline.labels_end(delay) for delay in self._task.label_groups},
+        )
         ends: dict[int, list[str]] = defaultdict(list)
         for names, end in (
             (table.features, timeline.features_end),
-            (table.lags, timeline.lags_end),
+            (table.lags, timeline.lags_end if self._task.counts_days else all_known),
             (table.unnamed_columns, all_known),
-            *(([name], timeline.labels_end(delays[name])) for name in table.labels),
+            *(([name], label_ends[delays[name]]) for name in table.labels),
+            ([name for name in table.columns if name == self._task.known], all_known),
         ):
             ends[end] += names
         if table.unnamed_columns:

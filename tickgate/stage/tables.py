@@ -140,7 +140,7 @@ class TableFile:
         if column.null_count() == len(column):
             return np.full(len(column), NEVER)
         try:
-            dates = as_dates(column, self.path)[0]
+            dates = as_dates(column, self.path, self._task.date_types[self._task.date])[0]
         except DataError:
             return None
         if dates.dtype.is_temporal() != self._date_type.is_temporal():

@@ -1,14 +1,16 @@
 """Where the replay begins in a table's dates, and so where each of its columns must end."""
 
 import datetime
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from tickgate.stage.tables import NEVER, RowDates, TableFile
-from tickgate_core.calendar import Calendar, Date
+from tickgate_core.calendar import Date
+from tickgate_core.delays import Delay
 from tickgate_gateway import Origin, TableSource, read_chunks
 
 _EPOCH = datetime.date(1970, 1, 1)
@@ -29,29 +31,41 @@ class Timeline:
 
     dates: Sequence[int]
     start: int
-    gap: int
+    source: TableSource
 
     @classmethod
     def of(cls, source: TableSource) -> "Timeline":
-        dates = list(map(as_number, source.calendar.dates))
-        return cls(dates, as_number(source.dates[0]), source.span.gap)
+        return cls(list(map(as_number, source.calendar.dates)), as_number(source.dates[0]), source)
 
     def reaching_back(self, tables: Iterable[RowDates]) -> "Timeline":
         """With the days that a table has before the data's first, so that delays can be counted in them."""
         earlier = np.unique(np.concatenate([dates.values[dates.values < self.dates[0]] for dates in tables]))
-        return Timeline([*earlier.tolist(), *self.dates], self.start, self.gap)
+        return replace(self, dates=[*earlier.tolist(), *self.dates])
 
-    def labels_end(self, delay: int) -> int:
-        return self.dates[Calendar(self.dates).known(self.start, delay, self.gap)]
+    def labels_end(self, delay: Delay) -> int:
+        """The first day with a label that has not arrived. Another file's symbols need not be the data's."""
+        waits, today = self.source.waits(delay), self.source.calendar.position(self.source.dates[0])
+        first_open = waits.first_open(today)
+        # The clock has not seen the days before the data's first. Any of them may wait as long as the
+        # longest.
+        open_days = today - first_open if first_open else max(today, waits.longest - 1)
+        return self._days_before(max(open_days, self.source.span.gap))
+
+    @property
+    def all_labels_end(self) -> int:
+        return min(map(self.labels_end, self.source.task.label_groups))
 
     @property
     def features_end(self) -> int:
-        return self.labels_end(1)
+        return self._days_before(self.source.span.gap)
 
     @property
     def lags_end(self) -> int:
         """Lags are dated by the day that receives them, and the first day's are known on its morning."""
-        return self.features_end + (Calendar(self.dates).position(self.start) >= self.gap)
+        return self.features_end + (bisect_left(self.dates, self.start) >= self.source.span.gap)
+
+    def _days_before(self, count: int) -> int:
+        return self.dates[max(0, bisect_left(self.dates, self.start) - count)]
 
 
 def in_trains_dates(dates: RowDates, origin: Origin) -> RowDates:
@@ -83,4 +97,4 @@ def find_start(source: TableSource, trains: dict[TableFile, RowDates]) -> Timeli
     if len(starts) != 1:
         return None
     days = np.unique(np.concatenate([dates.values for dates in trains.values()]))
-    return Timeline(days.tolist(), starts.pop(), source.span.gap)
+    return Timeline(days.tolist(), starts.pop(), source)

@@ -1,13 +1,6 @@
 """How many days in a row an interval must keep together."""
 
-from tickgate_core.task import Task
-
 MIN_BLOCKS = 5
-
-
-def overlap_of(task: Task) -> int:
-    """Over how many days a label may build up. Days that are closer than this are not independent."""
-    return max(task.delays[target] for target in task.targets)
 
 
 def days_needed(overlap: int) -> int:

@@ -7,7 +7,6 @@ import polars as pl
 
 from tickgate_core.errors import UndefinedMetricError
 from tickgate_core.metrics import own
-from tickgate_core.metrics.blocks import overlap_of
 from tickgate_core.metrics.formulas import Array
 from tickgate_core.metrics.kept import work_out
 from tickgate_core.task import Task
@@ -16,8 +15,8 @@ from tickgate_core.task import Task
 class Scorer:
     """Keeps only a few sums where the metric allows it, so that a run of any length takes little memory."""
 
-    def __init__(self, task: Task) -> None:
-        self._metric, self._overlap = own.with_code(task.measure), overlap_of(task)
+    def __init__(self, task: Task, overlap: int) -> None:
+        self._metric, self._overlap = own.with_code(task.measure), overlap
         # Which classes there are is known only at the end.
         self._runs = bool(self._metric.terms) and self._metric.predicts == "number"
         self._sums: Array | None = None

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from tickgate_core.calendar import Date
 from tickgate_core.task import Task
 
+FIRST_ROW = "__first_row"  # in lags: where the batch that they come with starts, among a block's rows
+
 
 @dataclass
 class Day:
@@ -31,13 +33,33 @@ class Block:
     solution: pl.DataFrame  # row for row with `test`; stays in the gateway
     day_rows: list[int]
     lags: list[pl.DataFrame]  # one for each argument of `predict` after `test`
-    lag_rows: list[list[int]]
+    lag_places: list[NDArray[np.int64]]  # for each of those, its `FIRST_ROW`
+    waits: list[int]  # for each day, how many days later all its scored labels are known
+    refits: list[int]  # the days before which `fit` is called again
 
     @cached_property
     def bounds(self) -> list[int]:
         """The rows of each batch."""
-        changes = run_starts(self.solution[self.task.batch_keys[-1]])
-        return [int(row) for row in np.union1d(changes, self.day_rows)]
+        changes = [run_starts(self.solution[key]) for key in self.task.batch_keys]
+        bounds: list[int] = np.unique(np.concatenate([*changes, self.day_rows])).tolist()
+        return bounds
+
+    @cached_property
+    def lag_bounds(self) -> list[list[int]]:
+        """For each frame of lags, the rows that come with each batch."""
+        return [places.searchsorted(self.bounds).tolist() for places in self.lag_places]
+
+    @cached_property
+    def has_lags(self) -> NDArray[np.bool_]:
+        """For each batch, whether it gets frames or `None`.
+
+        Labels that count days come as a frame each day.
+        """
+        has_lags = np.zeros(self.batches, bool)
+        has_lags[self.day_batches[:-1]] = bool(self.lags and self.task.day_counts)
+        for bounds in self.lag_bounds:
+            has_lags |= np.diff(bounds) > 0
+        return has_lags
 
     @cached_property
     def day_batches(self) -> list[int]:
@@ -54,13 +76,20 @@ class Block:
     def batch(self, index: int) -> pl.DataFrame:
         return self.test[self.bounds[index] : self.bounds[index + 1]]
 
-    def lags_of(self, day: int) -> tuple[pl.DataFrame, ...]:
-        parts = zip(self.lags, self.lag_rows, strict=True)
-        return tuple(lags[rows[day] : rows[day + 1]] for lags, rows in parts)
+    def lags_of(self, batch: int) -> tuple[pl.DataFrame, ...]:
+        """They are empty if none come with it."""
+        parts = zip(self.lags, self.lag_bounds, strict=True)
+        return tuple(lags[bounds[batch] : bounds[batch + 1]] for lags, bounds in parts)
 
     def days(self) -> Iterator[Day]:
+        """For a task whose labels come once a day."""
         for day, (start, stop) in enumerate(pairwise(self.day_rows)):
-            yield Day(self.dates[day], self.test[start:stop], self.lags_of(day), self.solution[start:stop])
+            yield Day(
+                self.dates[day],
+                self.test[start:stop],
+                self.lags_of(self.day_batches[day]),
+                self.solution[start:stop],
+            )
 
 
 def run_starts(column: pl.Series) -> NDArray[np.intp]:

@@ -12,8 +12,6 @@ from tickgate_gateway.data.columns import day_of
 from tickgate_gateway.data.table import Table
 from tickgate_protos.wire import MAX_BATCH_ROWS
 
-DAY = "__day"
-
 
 def rises(rows: pl.DataFrame, by: Sequence[str], *, strictly: bool) -> bool:
     """Whether the rows are in order, which is far cheaper to see than to bring about."""

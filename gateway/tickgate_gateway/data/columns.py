@@ -8,14 +8,15 @@ from typing import Any
 import polars as pl
 
 from tickgate_core.errors import DataError, listed
-from tickgate_core.task import Task
+from tickgate_core.task import TYPES, Task
 from tickgate_gateway.data.csv_cells import MISSING
-from tickgate_gateway.data.date_columns import parse_dates, time_of_day
+from tickgate_gateway.data.date_columns import from_numbers, parse_dates, time_of_day
 from tickgate_gateway.data.files import reading
 from tickgate_gateway.data.parts import Part
 
 # With a sign, a currency, brackets, spaced thousands or a unit; but no date, time or code such as 10Y.
 _LIKE_A_NUMBER = r"^[^\w]{0,3}\d[\d\s',]*(\.\d{3})*([.,]\d*)?([eE][-+]?\d+)?(\s?[^\w\s]{1,2}|\s\pL{1,3})?$"
+_LIKE_A_DATE = r"\w[-/. ].+[-/. ]|^\d{8}[T ]\d"
 
 
 def require_columns(present: Collection[str], needed: Sequence[str], source: object) -> None:
@@ -37,14 +38,18 @@ def is_date(dtype: Any) -> bool:
     return bool(dtype.is_integer() or dtype in (pl.Date, pl.Datetime))
 
 
-def as_dates(column: pl.Series, source: object) -> tuple[pl.Series, list[pl.DataFrame]]:
-    """Whole numbers, dates or timestamps; and what `require_one_clock` needs to know of them."""
-    if is_date(column.dtype):
+def as_dates(
+    column: pl.Series, source: object, declared: str | None = None, *, in_utc: bool = False
+) -> tuple[pl.Series, list[pl.DataFrame]]:
+    """Whole numbers, dates or timestamps; and what `offset_changes` needs to know of them."""
+    if column.dtype in (pl.Date, pl.Datetime):
         return column, []
-    if is_text(column.dtype) and (text := column.cast(pl.String)).str.contains(r"\w[-/. ].+[-/. ]").any():
-        dates, clocks = parse_dates(text, source)
+    if is_text(column.dtype) and (text := column.cast(pl.String)).str.contains(_LIKE_A_DATE).any():
+        dates, clocks = parse_dates(text.set(text.is_in([*MISSING, "NaT"]), None), source, in_utc=in_utc)
         return dates, [clocks]
-    return as_type(column, pl.Int64, source, whole=True), []
+    if declared:
+        return from_numbers(as_numbers(column, source), declared, source), []
+    return column if column.dtype.is_integer() else as_type(column, pl.Int64, source, whole=True), []
 
 
 def as_type(column: pl.Series, wanted: Any, source: object, *, whole: bool = False) -> pl.Series:
@@ -195,4 +200,4 @@ def without_nans(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def polars_types(names: Mapping[str, str]) -> dict[str, Any]:
-    return {column: getattr(pl, name) for column, name in names.items()}
+    return {column: getattr(pl, name) for column, name in names.items() if name in TYPES}

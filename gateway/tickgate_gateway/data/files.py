@@ -36,6 +36,12 @@ def format_of(path: Path) -> str | None:
     return found
 
 
+def stem(path: Path) -> str:
+    """The name less the suffixes of its format, so that `BRK.B.csv.gz` gives `BRK.B`."""
+    match = next(filter(None, (pattern.fullmatch(path.name) for pattern in _FORMATS.values())), None)
+    return path.name[: match.start(1) - 1] if match else path.name
+
+
 def is_named_like_a_table(path: Path) -> bool:
     return bool(_OTHER_TABLES.fullmatch(path.name))
 

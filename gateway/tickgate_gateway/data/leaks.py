@@ -4,16 +4,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tickgate_core.row_keys import row_keys
 from tickgate_core.task import Task
-from tickgate_gateway.data.checks import DAY
+from tickgate_gateway.data.row_keys import row_keys
+from tickgate_gateway.data.table import DAY
 
 # Lags that equal the day's labels are a leak if chance would explain it less often than this.
 _COINCIDENCE = 1e-4
 _SAMPLE_ROWS = 2000  # of each day
 _MOST_DECIMALS = 8
-# Labels overlap if neighbouring days correlate by this much, and by this many standard errors.
-_OVERLAP, _CERTAINTY = 0.33, 3.0
+
 Floats = NDArray[np.float64]
 
 
@@ -65,26 +64,3 @@ def _rounding(values: Floats) -> Floats:
     slack = 1e-6 * np.abs(values)
     exact = (n for n in range(_MOST_DECIMALS) if (np.abs(values.round(n) - values) <= slack).all())
     return np.asarray(0.5 * 10.0 ** -next(exact, 99) + relative * np.abs(values))
-
-
-def overlapping_label(task: Task, rows: pl.DataFrame) -> tuple[str, float] | None:
-    """A label that follows its own value of the day before, with the correlation."""
-    names = [
-        name for name in task.labels if rows.schema[name].is_numeric() or rows.schema[name] == pl.Boolean
-    ]
-    keys = rows.select(row_keys(task, rows.schema, DAY))
-    rows, series = rows.with_columns(keys), keys.columns
-    values = (pl.col(name).cast(pl.Float64) for name in names)
-    today = rows.with_columns(value - value.mean().over(series) for value in values)
-    yesterday = matched(task, today, today.with_columns(pl.col(DAY) + 1), names)
-    for name in names:
-        now, before = today[name], yesterday[name]
-        by_day = pl.DataFrame({DAY: today[DAY], "product": now * before}).drop_nulls().group_by(DAY).sum()
-        products = by_day["product"].to_numpy()
-        spread = float((now.filter(before.is_not_null()) ** 2).sum())
-        # Each day counts once, since its rows may all move together.
-        if len(products) < 4 or products.sum() <= _OVERLAP * spread:
-            continue
-        if products.mean() * np.sqrt(len(products)) > _CERTAINTY * products.std(ddof=1):
-            return name, float(products.sum() / spread)
-    return None

@@ -44,9 +44,17 @@ def open_files(layout: Layout, task: Task, span: Span, scratch: Path) -> TableSo
 
 
 def _open_table(rows: Path | pl.DataFrame, task: Task, scratch: Path) -> Table:
-    names = list(dict.fromkeys([*task.test_columns, *task.labels]))
-    every = task.calling.all_features
-    return Table(rows, task.date, names, scratch, all_columns=every, text=text_columns(task))
+    names = list(dict.fromkeys([*task.test_columns, *task.labels, *task.date_types]))
+    return Table(
+        rows,
+        task.date,
+        names,
+        scratch,
+        all_columns=task.calling.all_features,
+        text=text_columns(task),
+        date_types=task.date_types,
+        named_by_file=None if task.competition else task.symbol,
+    )
 
 
 def _with_labels(rows_path: Path, labels_path: Path, task: Task) -> pl.DataFrame:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 import threading
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -11,6 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tickgate_core.errors import DataError, listed
@@ -26,9 +28,10 @@ from tickgate_gateway.data.columns import (
     settle_type,
     without_nans,
 )
-from tickgate_gateway.data.date_columns import require_one_clock
+from tickgate_gateway.data.date_columns import offset_changes
 from tickgate_gateway.data.parts import Part, Store
 
+DAY = "__day"
 THREADS = 2  # many small reads spend their time waiting, but each thread holds a chunk in memory
 _MOST_PARTS_A_DAY = 3
 _MERGED_AT_ONCE = 16
@@ -39,6 +42,7 @@ class Table:
 
     `dates` are its days, as whole numbers or `datetime.date`, and `columns` those that were kept: `names`,
     or with `all_columns` every one. `text` names the columns that CSV must give as written.
+    `date_types` is that of a task. `named_by_file` is a column that a folder's files may give by their names.
     """
 
     def __init__(
@@ -51,12 +55,15 @@ class Table:
         date_from_folder: bool = False,
         all_columns: bool = False,
         text: Collection[str] = (),
+        date_types: Mapping[str, str | None] | None = None,
+        named_by_file: str | None = None,
     ) -> None:
         self.name = str(source) if isinstance(source, Path) else "the data frame"
         self._is_frame = not isinstance(source, Path)
         self.types: dict[str, Any] = {}
         self._date, self._names, self._text = date, dict.fromkeys([date, *names]), text
         self._date_from_folder, self._all_columns = date_from_folder, all_columns
+        self._date_types = {date: None, **(date_types or {})}
         self._store, self._stopped = Store(scratch), threading.Event()
         # Files are read through links in this folder, so that `fit`'s history can still reach them on a stage
         # that covers their own paths.
@@ -65,6 +72,8 @@ class Table:
         self.notes: list[str] = []
         if isinstance(source, Path):
             opened = self._open_all(files.data_files(source))
+            if named_by_file and source.is_dir() and self._are_one_each(opened, named_by_file):
+                self._name_by_file(opened, named_by_file)
             if unread := files.unread_files(source):
                 self.notes.append(f"Not read, being neither Parquet, CSV nor Arrow: {listed(unread, 3)}.")
         else:
@@ -76,8 +85,7 @@ class Table:
         self._date_type = common_type(date, self.found_types(date), self._parts[0].source)
         starts = {part.source: part.days[:1] for part in reversed(self._parts)}
         self._parts.sort(key=lambda part: starts[part.source])  # by name, part 10 would precede part 2
-        if self._clocks:
-            require_one_clock(self._clocks, date, self.name)
+        self.offsets = offset_changes(self._clocks, date, self.name) if self._clocks else []
         present = dict.fromkeys(name for part in self._parts for name in part.schema)
         self.columns = [name for name in present if self._keeps(name)]
         self._rows = _rows_by_day(self._parts)
@@ -109,7 +117,9 @@ class Table:
 
     def last_days(self) -> dict[Path, Any]:
         """Of each file that it was read from."""
-        parts = sorted((part for part in self._parts if part.days), key=lambda part: part.days[-1])
+        parts = sorted(
+            (part for part in self._parts if part.days and not self._is_frame), key=lambda part: part.days[-1]
+        )
         return {Path(part.source): part.days[-1] for part in parts}
 
     def sources(self, date: Any) -> str:
@@ -128,6 +138,36 @@ class Table:
     def read(self, dates: Sequence[Any], columns: Sequence[str]) -> pl.DataFrame:
         """What `scan` gives, with null for NaN."""
         return without_nans(self._collect(self._readable, dates, columns))
+
+    def read_numbered(
+        self, dates: Sequence[Any], columns: Sequence[str], days: Sequence[int] = ()
+    ) -> pl.DataFrame:
+        """In order of day, and with `DAY`: each date's number in `days`, or else its position in the table."""
+        rows = self.read(dates, columns)
+        first = bisect_left(self.dates, dates[0]) if dates else 0
+        own = rows[[self._date]].select(self._day(rows.schema)).to_series()
+        if not own.is_sorted():  # they lay in several files
+            rows = rows[own.to_physical().to_numpy().argsort(kind="stable")]
+        numbers = np.array(days or range(first, first + len(dates)), np.int32)
+        return rows.hstack([pl.Series(DAY, np.repeat(numbers, np.array([*map(self.rows, dates)], int)))])
+
+    def chunks(self, dates: Sequence[Any], most_rows: int) -> Iterator[Sequence[Any]]:
+        """`dates` in parts of at most so many rows, or else of one day."""
+        return _chunks(dates, self._rows, most_rows)
+
+    def _are_one_each(self, parts: list[Part], column: str) -> bool:
+        """Whether each file is of one symbol. Files that share no day are more likely of one period each."""
+        if any(column in part.schema for part in parts):
+            return False
+        days = {(part.source, day) for part in parts for day in part.days}
+        is_single = len({part.source for part in parts}) == 1 and not self._all_columns
+        return is_single or len({day for _, day in days}) < len(days)
+
+    def _name_by_file(self, parts: list[Part], column: str) -> None:
+        for part in parts:
+            part.frame = part.frame.with_columns(pl.lit(files.stem(Path(part.source))).alias(column))
+            part.schema[column] = pl.String()
+        self.notes.append(f"No file has the column {column}, so each file's name stands for it.")
 
     def _collect(self, parts: list[Part], dates: Sequence[Any], columns: Sequence[str]) -> pl.DataFrame:
         pieces = self._pieces(parts, dates, columns)
@@ -170,7 +210,8 @@ class Table:
         else:
             spent = []
         merged, columns = [], list(dict.fromkeys([*self.types, self._date]))
-        for dates in _chunks(_rows_by_day(parts)):
+        counts = _rows_by_day(parts)
+        for dates in _chunks(sorted(counts), counts, arrow_file.CHUNK_ROWS):
             rows = self._collect(parts, dates, columns)
             day = self._day(rows.schema)
             merged.append(self._store.keep(rows.sort(day, maintain_order=True), self.name, day))
@@ -215,7 +256,9 @@ class Table:
             frame = self._with_folder_values(files.with_names(frame, self._names, path), path)
             part = Part(str(path), frame, dict(frame.collect_schema()))
             require_columns(part.schema, [self._date], path)
-            return part if is_date(part.schema[self._date]) and part.index(self._day(part.schema)) else None
+            return (
+                part if not self._unread_dates(part.schema) and part.index(self._day(part.schema)) else None
+            )
 
     def _header(self, path: Path) -> list[str]:
         return files.column_names(path, self._names)
@@ -245,16 +288,27 @@ class Table:
         require_columns(chunk.columns, [self._date], source)
         if not all(map(self._keeps, chunk.columns)):
             chunk = chunk.select(name for name in chunk.columns if self._keeps(name))
-        if not is_date(chunk[self._date].dtype):
-            chunk = chunk.with_columns(self._as_dates(chunk[self._date], source))
+        for name in self._unread_dates(chunk.schema):
+            chunk = chunk.with_columns(self._as_dates(chunk[name], source))
         if chunk[self._date].has_nulls():
             raise DataError(f"{source} has rows with no {self._date}.")
         day = self._day({self._date: chunk[self._date].dtype})
         return chunk if chunk.select(day).to_series().is_sorted() else chunk.sort(day, maintain_order=True)
 
+    def _unread_dates(self, schema: Mapping[str, Any]) -> list[str]:
+        """The columns of dates that still hold text, or numbers that stand for dates."""
+        return [
+            name
+            for name, declared in self._date_types.items()
+            if name in schema and (not is_date(schema[name]) or (declared and schema[name].is_integer()))
+        ]
+
     def _as_dates(self, column: pl.Series, source: object) -> pl.Series:
-        dates, clocks = as_dates(column, source)
-        self._clocks += clocks
+        is_other = column.name != self._date
+        if is_other and column.null_count() == len(column):  # other files must give it its type
+            return pl.Series(column.name, dtype=pl.Null).extend_constant(None, len(column))
+        dates, clocks = as_dates(column, source, self._date_types[column.name], in_utc=is_other)
+        self._clocks += [] if is_other else clocks
         return dates
 
 
@@ -270,13 +324,12 @@ def _rows_by_day(parts: list[Part]) -> Counter[Any]:
     return rows
 
 
-def _chunks(rows: Counter[Any]) -> Iterator[list[Any]]:
-    """The days in order, cut into lists of about a chunk's rows."""
-    days, total = [], 0
-    for day in sorted(rows):
-        days.append(day)
-        if (total := total + rows[day]) >= arrow_file.CHUNK_ROWS:
-            yield days
-            days, total = [], 0
-    if days:
-        yield days
+def _chunks(dates: Sequence[Any], counts: Mapping[Any, int], most_rows: int) -> Iterator[Sequence[Any]]:
+    start, rows = 0, 0
+    for index, date in enumerate(dates):
+        if rows and rows + counts[date] > most_rows:
+            yield dates[start:index]
+            start, rows = index, 0
+        rows += counts[date]
+    if dates:
+        yield dates[start:]

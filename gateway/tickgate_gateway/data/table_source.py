@@ -11,14 +11,15 @@ import numpy as np
 import polars as pl
 
 from tickgate_core.calendar import Calendar, Date, Span
+from tickgate_core.delays import Delay
 from tickgate_core.errors import DataError, UsageError
 from tickgate_core.task import Task
 from tickgate_gateway.data import checks
-from tickgate_gateway.data.block import Block, Day, run_starts
-from tickgate_gateway.data.checks import DAY
-from tickgate_gateway.data.columns import day_of, lookalikes, polars_types
+from tickgate_gateway.data.block import FIRST_ROW, Block, Day
+from tickgate_gateway.data.clock import Clock, Numbers, Waits
+from tickgate_gateway.data.columns import lookalikes, polars_types
 from tickgate_gateway.data.origin import Origin
-from tickgate_gateway.data.table import Table
+from tickgate_gateway.data.table import DAY, Table
 from tickgate_gateway.source import History
 
 _BLOCK_CELLS = 2_000_000
@@ -29,6 +30,7 @@ class TableSource(ABC):
     """Frames pass between its methods with one more column, `DAY`: the day's position in the calendar."""
 
     truth: str | None  # where the labels come from, in words
+    clock: Clock | None = None  # test files have their lags ready made
     is_renumbered = False  # whether its own dates may count from 0, where train's do not
 
     def __init__(self, table: Table, task: Task, span: Span) -> None:
@@ -38,6 +40,7 @@ class TableSource(ABC):
         self.table, self.task, self.span = table, task, span
         self.name = table.name
         self.notes: list[str] = []
+        self.trusted: list[str] = []  # what a score on it takes on trust
         self.files: list[Path] = []  # the data's own, those of its rows first
         self.is_synthetic = False
         self.basis = self  # the source whose history and files the predictor gets
@@ -46,6 +49,7 @@ class TableSource(ABC):
         self.calendar = Calendar(table.dates)
         if not table.dates:
             raise DataError(f"{table.name} has no rows.")
+        _refuse_undeclared_timestamps(table, task)
         self.dates = self.calendar.between(span.first, span.last)[-(span.most or 0) :]
         if not self.dates:
             asked = ":".join("" if end is None else str(end) for end in (span.first, span.last))
@@ -56,7 +60,6 @@ class TableSource(ABC):
         if span.warmup >= len(self.dates):
             raise UsageError(f"{span.warmup} warm-up days leave none of the {len(self.dates)} days to score.")
         self.replayed = Calendar(self.dates).between(*span.part) if span.part else self.dates
-        self.history_dates: Sequence[Date] = []
         self._first = self.calendar.position(self.dates[0])
 
     @cached_property
@@ -68,24 +71,49 @@ class TableSource(ABC):
         """The days that are replayed, or else these."""
         task, dates = self.task, dates or self.replayed
         next_id = sum(map(self.table.rows, self.dates[: self.dates.index(dates[0])]))
-        for part in self._chunks(dates, _BLOCK_CELLS // len(task.train_columns)):
-            rows, lags = self._read(part)
+        parts = list(self.table.chunks(dates, _BLOCK_CELLS // len(task.train_columns)))
+        for part, (rows, lags) in zip(parts, self._read(parts), strict=True):
             if task.id not in rows.columns:
-                ids = np.arange(next_id, next_id + rows.height)
-                rows = rows.hstack([pl.Series(task.id, ids)])
+                rows = rows.hstack([pl.Series(task.id, np.arange(next_id, next_id + rows.height))])
             next_id += rows.height
             first = self.calendar.position(part[0])
-            days = np.arange(first, first + len(part) + 1)
-            test = self._dated(rows) if task.renumber else rows
+            days = range(first, first + len(part))
+            test = (self._dated(rows) if task.renumber else rows)[task.test_columns]
             yield Block(
                 task,
                 list(part),
-                test[task.test_columns].cast(self.sent_types) if self.sent_types else test[task.test_columns],
+                test.cast(self.sent_types) if self.sent_types else test,
                 rows[task.solution_columns],
-                np.searchsorted(rows[DAY].to_numpy(), days).tolist(),
-                [self._dated(frame).drop(DAY) for frame in lags],
-                [np.searchsorted(frame[DAY].to_numpy(), days).tolist() for frame in lags],
+                rows[DAY].to_numpy().searchsorted([*days, days.stop]).tolist(),
+                [self._dated(frame).drop(DAY, FIRST_ROW) for frame in lags],
+                [frame[FIRST_ROW].to_numpy() for frame in lags],
+                self._waits[days.start : days.stop].tolist(),
+                [day - first for day in days if self._refits_on(day)],
             )
+
+    def waits(self, delay: Delay) -> Waits:
+        """How many days the labels with that delay take."""
+        if self.clock:
+            return self.clock.waits[delay]
+        assert isinstance(delay, int)
+        return Waits(np.full(len(self.table.dates), delay), delay, delay)
+
+    @property
+    def overlap(self) -> int:
+        """Over how many days a scored label builds up."""
+        return max(self.waits(delay).usual for delay in self._scored_delays)
+
+    @cached_property
+    def _waits(self) -> Numbers:
+        return np.asarray(np.max([self.waits(delay).by_day for delay in self._scored_delays], axis=0))
+
+    @property
+    def _scored_delays(self) -> set[Delay]:
+        return {self.task.delays[name] for name in self.task.targets}
+
+    def _refits_on(self, day: int) -> bool:
+        every = self.span.refit
+        return bool(every and not (day - self._first) % every and self.table.dates[day] != self.replayed[0])
 
     @property
     def date_type(self) -> Any:
@@ -118,46 +146,19 @@ class TableSource(ABC):
         )
 
     @abstractmethod
-    def _read(self, dates: Sequence[Date]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
-        """The rows in order, with the scored flag and the labels; and the lags that go with each day."""
-
-    def _chunks(self, dates: Sequence[Date], most_rows: int) -> Iterator[Sequence[Date]]:
-        """`dates` in parts of at most so many rows, or else of one day."""
-        start, rows = 0, 0
-        for index, count in enumerate(map(self.table.rows, dates)):
-            if rows and rows + count > most_rows:
-                yield dates[start:index]
-                start, rows = index, 0
-            rows += count
-        yield dates[start:]
-
-    def _numbered(self, rows: pl.DataFrame, days: Sequence[int]) -> pl.DataFrame:
-        """The rows in order of day, with `DAY`. `days` has a number for each of their dates."""
-        name = self.task.date
-        dates = rows[[name]].select(day_of(name, rows.schema[name])).to_series()
-        if not dates.is_sorted():  # they lay in several files
-            order = dates.to_physical().to_numpy().argsort(kind="stable")
-            rows, dates = rows[order], dates.gather(order)
-        counts = np.diff(run_starts(dates), prepend=0, append=rows.height) if rows.height else 0
-        return rows.hstack([pl.Series(DAY, np.repeat(np.array(days, np.int32), counts))])
-
-    def _own_rows(self, dates: Sequence[Date], columns: Sequence[str]) -> pl.DataFrame:
-        first = self.calendar.position(dates[0]) if dates else 0
-        return self._numbered(self.table.read(dates, columns), range(first, first + len(dates)))
+    def _read(self, parts: list[Sequence[Date]]) -> Iterator[tuple[pl.DataFrame, list[pl.DataFrame]]]:
+        """For each part in turn: its rows in order, with the scored flag and the labels; and their lags."""
 
     def _dated(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """With the date that the predictor is told for `DAY`. A timestamp keeps its time of day."""
-        name, dtype = self.task.date, self.table.types[self.task.date]
-        if self.task.renumber:
-            dates = (rows[DAY] - self._first).cast(dtype)
-        elif not isinstance(dtype, pl.Datetime):
-            dates = self._date_values.gather(rows[DAY]).cast(dtype)
-        else:
-            parts = pl.DataFrame({"day": self._date_values.gather(rows[DAY]), "time": rows[name].dt.time()})
-            dates = parts.select(pl.col("day").dt.combine(pl.col("time"))).to_series()
-            zoned = dates.dt.replace_time_zone(dtype.time_zone, ambiguous="earliest", non_existent="null")
-            dates = zoned.cast(dtype)
-        return with_series(rows, [dates.alias(name)])
+        """With the date that the predictor is told for `DAY`. Timestamps stay as they are."""
+        if self.date_type == pl.Datetime and not self.task.renumber:
+            return rows
+        return with_series(rows, [self._dates_of(rows[DAY]).alias(self.task.date)])
+
+    def _dates_of(self, days: pl.Series) -> pl.Series:
+        return (days - self._first if self.task.renumber else self._date_values.gather(days)).cast(
+            self.date_type
+        )
 
     @cached_property
     def _date_values(self) -> pl.Series:
@@ -191,14 +192,25 @@ class TableSource(ABC):
         task, table = self.task, self.table
         columns = [name for name in (*task.solution_columns, *more) if name in table.types]
         ids = checks.IdCheck(table, task, self.replayed)
-        for dates in self._chunks(self.replayed, _CHECK_CELLS // max(10, len(columns))):
-            rows = self._own_rows(dates, columns)
+        for dates in table.chunks(self.replayed, _CHECK_CELLS // max(10, len(columns))):
+            rows = table.read_numbered(dates, columns)
             checks.check_batches(rows, table, task)
             if task.symbol and dates[0] == self.replayed[0]:
                 self.notes += lookalikes(rows[task.symbol])
             if task.id in columns:
                 ids.add(rows)
             yield dates, rows
+
+
+def _refuse_undeclared_timestamps(table: Table, task: Task) -> None:
+    """Taken for dates, they would make each batch a day."""
+    if isinstance(last := table.dates[-1], int) and last > 99_999_999 and task.date not in task.types:
+        unit = ("s", "ms", "us", "ns")[min(3, (len(str(last)) - 9) // 3)]
+        raise DataError(
+            f"{table.name}: {task.date} holds {last}, which is too large for a day. If it is the time since "
+            f'1970, say so in the task\'s types: {task.date} = "Datetime[{unit}]". If each value is a day, '
+            f'say "Int64".'
+        )
 
 
 def with_series(rows: pl.DataFrame, columns: Sequence[pl.Series]) -> pl.DataFrame:

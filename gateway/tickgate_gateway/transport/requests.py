@@ -1,4 +1,4 @@
-"""Packs a block's batches into requests. No request holds anything of two days."""
+"""Packs a block's batches into requests."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,57 +7,76 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tickgate_core.calendar import Date
 from tickgate_core.errors import DataError
 from tickgate_gateway.data.block import Block
 from tickgate_gateway.transport.encoding import encode_batches
 from tickgate_protos import wire
 from tickgate_protos.predictor_pb2 import Batches, Request
 
+Pieces = list[bytes | memoryview]
+
 _AHEAD_BYTES = wire.MIB  # of batches in one message
-_ENDS_DAY = Request(ends_day=True).SerializeToString()
+_AHEAD_BATCHES = 500
 
 
 class Message(NamedTuple):
     data: bytes  # a `Request`
     stop: int  # the number of the block's batches that have been sent once this is
-    ends_day: bool
+    refit_on: Date | None  # `fit` is due first, on the morning of this day
 
 
 def requests(block: Block, lockstep: bool, separate_frames: bool) -> Iterator[Message]:
     """In lock-step a request has one batch. Otherwise it has several, in one frame or separate ones."""
-    bounds = block.bounds
-    cuts = list(range(block.batches + 1)) if lockstep else _cuts(block)
-    tests = encode_batches(block.test, bounds if separate_frames else [bounds[cut] for cut in cuts])
-    lags = [encode_batches(*pair) for pair in zip(block.lags, block.lag_rows, strict=True)]
-    day = 0
+    refits = {block.day_batches[day]: block.dates[day] for day in block.refits}
+    every_batch = list(range(block.batches + 1))
+    cuts = every_batch if lockstep else sorted({*_cuts_by_size(block), *refits})
+    frames = _frames(block, every_batch if separate_frames else cuts)
+    day_ends = {batch - 1 for batch in block.day_batches}
     for start, stop in pairwise(cuts):
-        more: list[bytes | memoryview] = []  # the fields beside the request's first frame
-        if start == block.day_batches[day]:
-            for frame in map(next, lags):
-                more += [_prefix(Batches.LAGS_FIELD_NUMBER, len(frame)), frame]
-        if stop - start > 1 and not separate_frames:
-            more.append(Batches(sizes=np.diff(bounds[start : stop + 1]).tolist()).SerializeToString())
-        fields: list[bytes | memoryview] = []
-        for test in islice(tests, stop - start if separate_frames else 1):
-            more += [_prefix(Batches.TEST_FIELD_NUMBER, len(test)), bytes(test) if separate_frames else test]
-            if (size := sum(map(len, more))) > wire.MAX_BATCH_BYTES:
-                raise DataError(
-                    f"a batch of {block.task.date} {block.dates[day]} takes {size >> 20} MiB with its lags, "
-                    f"past the limit of {wire.MAX_BATCH_BYTES >> 20} MiB."
-                )
-            fields += [_prefix(Request.BATCHES_FIELD_NUMBER, size), *more]
-            more = []
-        day += (ends_day := stop == block.day_batches[day + 1])
-        yield Message(b"".join([*fields, _ENDS_DAY * ends_day]), stop, ends_day)
+        ends = [batch - start for batch in range(start, stop) if batch in day_ends]
+        header = (
+            Request(day_ends=ends, all_answered=not start).SerializeToString() if ends or not start else b""
+        )
+        body = map(b"".join, islice(frames, stop - start)) if separate_frames else next(frames)
+        yield Message(b"".join([header, *body]), stop, refits.get(start))
 
 
-def _cuts(block: Block) -> list[int]:
+def _frames(block: Block, cuts: list[int]) -> Iterator[Pieces]:
+    """A `Batches` field for the batches between each two cuts. It is valid until the next is asked for."""
+    tests = encode_batches(block.test, [block.bounds[cut] for cut in cuts])
+    with_lags = np.logical_or.reduceat(block.has_lags, cuts[:-1]).tolist()
+    lag_cuts = [0, *(stop for stop, has_some in zip(cuts[1:], with_lags, strict=True) if has_some)]
+    pairs = zip(block.lags, block.lag_bounds, strict=True)
+    lags = [encode_batches(frame, [bounds[cut] for cut in lag_cuts]) for frame, bounds in pairs]
+    for (start, stop), test, has_lags in zip(pairwise(cuts), tests, with_lags, strict=True):
+        pieces: Pieces = [_prefix(Batches.TEST_FIELD_NUMBER, len(test)), test]
+        for frame in map(next, lags) if has_lags else ():
+            pieces += [_prefix(Batches.LAGS_FIELD_NUMBER, len(frame)), frame]
+        if stop - start > 1:
+            pieces.append(_sizes(block, start, stop))
+        if (size := sum(map(len, pieces))) > wire.MAX_BATCH_BYTES:
+            raise DataError(
+                f"a batch of {block.task.date} {block.dates[block.day_of(start)]} takes {size >> 20} MiB "
+                f"with its lags, past the limit of {wire.MAX_BATCH_BYTES >> 20} MiB."
+            )
+        yield [_prefix(Request.BATCHES_FIELD_NUMBER, size), *pieces]
+
+
+def _sizes(block: Block, start: int, stop: int) -> bytes:
+    with_lags = np.flatnonzero(block.has_lags[start:stop])
+    lag_sizes = np.array([np.diff(bounds[start : stop + 1])[with_lags] for bounds in block.lag_bounds], int)
+    sizes = np.diff(block.bounds[start : stop + 1]).tolist()
+    return Batches(
+        sizes=sizes, with_lags=with_lags.tolist(), lag_sizes=lag_sizes.T.ravel().tolist()
+    ).SerializeToString()
+
+
+def _cuts_by_size(block: Block) -> list[int]:
     """The batch at which each message starts, and the end."""
     row_bytes = max(1, block.test.estimated_size() / block.test.height)
-    step = max(1, int(_AHEAD_BYTES / row_bytes / np.diff(block.bounds).max()))
-    return [cut for start, stop in pairwise(block.day_batches) for cut in range(start, stop, step)] + [
-        block.batches
-    ]
+    step = max(1, min(_AHEAD_BATCHES, int(_AHEAD_BYTES / row_bytes / np.diff(block.bounds).max())))
+    return [*range(0, block.batches, step), block.batches]
 
 
 @lru_cache(maxsize=256)

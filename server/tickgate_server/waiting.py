@@ -1,0 +1,65 @@
+"""For predictors that learn as they go: keeps something of each row until its label arrives."""
+
+from collections import Counter, deque
+from collections.abc import Iterable
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+
+from tickgate_core.errors import UsageError
+from tickgate_core.task import Task
+
+Kept = TypeVar("Kept")
+
+
+class WaitingRows(Generic[Kept]):
+    """For each batch, call `arrived` with any lags, and then `add`."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._rows: dict[tuple[Any, ...], Kept] = {}
+        self._dates: deque[Any] = deque(
+            maxlen=task.day_counts.get(task.target, 1)
+        )  # the latest that were seen
+
+    def add(self, rows: pl.DataFrame, values: Iterable[Kept]) -> None:
+        dates = rows[self._task.date].to_physical().to_list()
+        if dates and dates[-1] not in self._dates:
+            self._dates.append(dates[-1])
+        self._rows.update(zip(self._keys(rows, dates), values, strict=True))
+
+    def arrived(self, lags: pl.DataFrame) -> list[tuple[Kept, Any]]:
+        """What was kept of each row that now has a target, with that target, in the order of the lags."""
+        task = self._task
+        if task.label_date in lags.columns or lags.schema[task.date] == pl.Datetime:
+            dates = (
+                lags[task.label_date if task.label_date in lags.columns else task.date]
+                .to_physical()
+                .to_list()
+            )
+        else:  # Kaggle's lags do not say, but are all of one day
+            dates = [self._dates[0] if len(self._dates) == self._dates.maxlen else None] * lags.height
+        found = []
+        for key, label in zip(
+            self._keys(lags, dates), lags[task.lag_names[task.target]].to_list(), strict=True
+        ):
+            # With several delays, a null may only mean that this row brings another label.
+            if key in self._rows and (label is not None or len(task.label_groups) == 1):
+                found.append((self._rows.pop(key), label))
+        return [(kept, label) for kept, label in found if label is not None]
+
+    def _keys(self, rows: pl.DataFrame, dates: list[Any]) -> Iterable[tuple[Any, ...]]:
+        others = (rows[name].to_physical().to_list() for name in self._task.keys[1:])
+        keys = zip(dates, *others, strict=True)
+        return keys if self._task.symbol else self._with_places(keys)
+
+    def _with_places(self, keys: Iterable[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:
+        """Without a symbol, a batch's rows are told apart by their order."""
+        seen: Counter[tuple[Any, ...]] = Counter()
+        for key in keys:
+            if seen[key] and self._task.known:
+                raise UsageError(
+                    "Labels cannot be matched with a batch's rows. Name a symbol column in the task."
+                )
+            seen[key] += 1
+            yield *key, seen[key]
