@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from tickgate.api.inference_server import InferenceServer
     from tickgate.api.running import rerun, run
     from tickgate.api.synthesizing import synth
+    from tickgate.auditing.api import audit
+    from tickgate.auditing.results import Audit, Finding
     from tickgate.backtesting.api import backtest
     from tickgate.backtesting.results import Backtest, FoldRun
     from tickgate.checking.api import check
@@ -52,6 +54,7 @@ __all__ = [
     "HULL",
     "JANE_STREET",
     "MITSUI",
+    "Audit",
     "Backtest",
     "Budget",
     "Calibration",
@@ -61,6 +64,7 @@ __all__ = [
     "Diff",
     "ErrorKind",
     "ErrorRecord",
+    "Finding",
     "FoldRun",
     "HotLine",
     "InferenceServer",
@@ -85,6 +89,7 @@ __all__ = [
     "TickgateError",
     "UndefinedMetricError",
     "UsageError",
+    "audit",
     "backtest",
     "batches",
     "calibrate",

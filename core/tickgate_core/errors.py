@@ -56,6 +56,7 @@ class ErrorKind(str, Enum):
     USAGE = "usage"
     DATA = "data"
     UNDEFINED_METRIC = "undefined_metric"
+    LOOK_AHEAD = "look_ahead"
     REFUSED = "refused"
     OUTPUT = "output"
     EXCEPTION = "exception"

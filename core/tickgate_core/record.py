@@ -78,6 +78,7 @@ class Record(msgspec.Struct, kw_only=True):
     cut: list[str] = []  # the files that the predictor saw only the start of
     withheld: list[str] = []  # those that it could not read
     trusted: list[str] = []  # all that the score takes on trust
+    closest_features: dict[str, float] = {}  # those that correlate most with the target
     split: list[Stretch] = []
     notes: list[str] = []
     kaggle_rejects: list[str] = []
@@ -99,6 +100,10 @@ class Record(msgspec.Struct, kw_only=True):
         """Take over what another run's record says beside its figures."""
         for name in ("notes", "kaggle_rejects", "cut", "withheld", "trusted"):
             setattr(self, name, list(dict.fromkeys([*getattr(self, name), *getattr(other, name)])))
+        pairs = [*self.closest_features.items(), *other.closest_features.items()]
+        self.closest_features = dict(
+            sorted(pairs, key=lambda pair: abs(pair[1]))
+        )  # the larger comes last, and stays
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = msgspec.to_builtins(

@@ -94,6 +94,7 @@ class Task:
         calling: How `predict` is called, for a competition that does it another way.
         competition: The name of the competition that this task is, or is made from.
         known: In place of `delay`, the column of the time at which each row's labels are known.
+        prepare: A function from raw rows to keys, features and labels, or its "FILE.py:FUNCTION".
     """
 
     date: str
@@ -115,6 +116,7 @@ class Task:
     calling: Calling = Calling()
     competition: str | None = None
     known: str | None = None
+    prepare: Any = None
 
     def __post_init__(self) -> None:
         for name in ("features", "labels"):
@@ -275,7 +277,8 @@ class Task:
     def to_dict(self) -> dict[str, Any]:
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         parts = {"limits": asdict(self.limits), "calling": asdict(self.calling)}
-        return values | parts | {"metric": self.measure.name}
+        prepare = getattr(self.prepare, "__name__", "a function") if callable(self.prepare) else self.prepare
+        return values | parts | {"metric": self.measure.name, "prepare": prepare}
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Task:

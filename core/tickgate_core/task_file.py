@@ -34,6 +34,7 @@ class _File(msgspec.Struct):
     format_version: int | None = None
     clip: tuple[float, float] | None = None
     delay: int | str | dict[str, int | str] | None = None
+    prepare: str | None = None
     limits: Limits = Limits()
     types: dict[str, str] = {}
 
@@ -57,6 +58,7 @@ def _task(document: dict[str, Any], folder: Path) -> Task:
         metric=str(folder / file.metric) if re.search(r"\.py:", file.metric) else file.metric,
         clip=file.clip,
         delay=file.delay,
+        prepare=file.prepare and str(folder / file.prepare),
         limits=file.limits,
         types=file.types,
     )

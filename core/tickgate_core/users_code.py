@@ -1,9 +1,16 @@
-"""Tells the user's own code from ours, from Python's and from installed packages."""
+"""Tells the user's own code from ours, from Python's and from installed packages, and loads a function of it."""
 
 import os
 import re
+import runpy
+import sys
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from tickgate_core.errors import UsageError
+from tickgate_core.paths import full_path
 
 _PACKAGES = ("tickgate", "tickgate_core", "tickgate_gateway", "tickgate_protos", "tickgate_server")
 _INSTALLED = re.compile(r"/(site-packages|dist-packages|lib(64)?/python3[^/]*)/|^<(frozen|built-in|string)")
@@ -12,6 +19,22 @@ _INSTALLED = re.compile(r"/(site-packages|dist-packages|lib(64)?/python3[^/]*)/|
 @cache
 def is_users_file(path: str) -> bool:
     return not (is_our_file(path) or _INSTALLED.search(path))
+
+
+def function_in_file(text: str, role: str) -> tuple[Path, str, Any]:
+    """Run the file of "FILE.py:FUNCTION", and return its path, the name and the function."""
+    file, _, name = text.rpartition(":")
+    path = full_path(Path(file).expanduser())
+    sys.path.insert(0, str(path.parent))
+    try:
+        names = runpy.run_path(str(path), run_name=f"tickgate_{path.stem}")
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"{file}, which is to be {role}, did not load: {error!r}") from error
+    finally:
+        sys.path.remove(str(path.parent))
+    if not callable(names.get(name)):
+        raise UsageError(f"{file} has no function {name!r} to be {role}.")
+    return path, name, names[name]
 
 
 def is_our_file(path: str) -> bool:

@@ -7,6 +7,7 @@ from tickgate_core.lazy import lazy_imports
 if TYPE_CHECKING:
     from tickgate_gateway.data.block import Block
     from tickgate_gateway.data.checks import in_order
+    from tickgate_gateway.data.clock import NEVER, Clock
     from tickgate_gateway.data.columns import (
         as_dates,
         as_numbers,
@@ -33,9 +34,9 @@ if TYPE_CHECKING:
     )
     from tickgate_gateway.data.layout import Layout, files_of, find_layout
     from tickgate_gateway.data.matching import comparable, find_rows, require_distinct
-    from tickgate_gateway.data.opening import open_files, open_frame
+    from tickgate_gateway.data.opening import open_files, open_frame, open_raw
     from tickgate_gateway.data.origin import Origin
-    from tickgate_gateway.data.table import Table
+    from tickgate_gateway.data.table import DAY, Table
     from tickgate_gateway.data.table_source import TableSource
     from tickgate_gateway.data.train import TrainSource
     from tickgate_gateway.output import (

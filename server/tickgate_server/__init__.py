@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tickgate_server.loading.callables import accepts, module_fit
     from tickgate_server.service import Server
     from tickgate_server.state import current_lags, current_task
-    from tickgate_server.tracebacks import stack_in_dump
+    from tickgate_server.tracebacks import format_error, stack_in_dump
+    from tickgate_server.withholding import withhold
 else:
     __getattr__ = lazy_imports(__name__, __file__)

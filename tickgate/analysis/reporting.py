@@ -42,7 +42,7 @@ def report(run: Run | PathArgument, out: PathArgument | None = None) -> Path:
         "run.html",
         title=run.record.predictor,
         run=run,
-        facts=[("to beat", text) for text in to_beat] + run.facts(),
+        facts=[("to beat", text) for text in to_beat] + run.facts() + _closest_features(run),
         scores=scores,
         distributions=distributions,
         resources=resources,
@@ -90,3 +90,10 @@ def _against_constants(run: Run) -> list[Chart]:
         return []
     curve = run.close_up
     return [charts.baselines(run), *([] if curve is None else [charts.close_up(run, curve)])]
+
+
+def _closest_features(run: Run) -> list[tuple[str, str]]:
+    closest = sorted(run.record.closest_features.items(), key=lambda pair: -abs(pair[1]))[:5]
+    names = ", ".join(f"{name} {value:+.3f}" for name, value in closest)
+    text = f"{names}. These correlate most with {run.task.target}. Could one have seen it?"
+    return [("features", text)] if closest else []

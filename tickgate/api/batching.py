@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tickgate.auditing.api import prepared
 from tickgate.inputs.data import DataArgument, parse_data
 from tickgate.inputs.tasks import TaskArgument, find_task
 from tickgate.system.cleanup import private_folder
@@ -21,7 +22,9 @@ def batches(
         task: A `Task`, a competition's name or a task file. Left out, it is recognised from the data.
     """
     given, span = parse_data(data), Span.of(days, warmup_days)
+    found = find_task(task, given)
+    given = prepared(given, found) if found.prepare else given
     with private_folder() as scratch:
-        for block in given.open(find_task(task, given), span, scratch).blocks():
+        for block in given.open(found, span, scratch).blocks():
             for index, has_lags in enumerate(block.has_lags):
                 yield block.batch(index), *(block.lags_of(index) if has_lags else [None] * len(block.lags))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tickgate.auditing.api import prepared
 from tickgate.inputs.data import DataArgument, parse_data
 from tickgate.inputs.tasks import TaskArgument, find_task
 from tickgate.system.cleanup import private_folder
@@ -44,6 +45,7 @@ def export(
     paths.append(Path(folder, "solution.parquet"))
     for path in paths:
         require_absent(path)
+    given = prepared(given, task) if task.prepare else given
     with ExitStack() as stack:
         source = given.open(task, Span.of(days, warmup_days), stack.enter_context(private_folder()))
         *drafts, solution_draft = (stack.enter_context(staged(path)) for path in paths)

@@ -1,4 +1,4 @@
-"""Commands that write data."""
+"""Commands that write or examine data."""
 
 from typing import Any
 
@@ -31,3 +31,11 @@ def export(**arguments: Any) -> Any:
     """Write days of train as Kaggle's test, lags and solution files."""
     path = tickgate.export(**arguments)
     return shared.Printed(f"Wrote the test files and solution.parquet in {path}", path=str(path))
+
+
+@shared.command
+@click.option("--data", required=True, metavar="PATH", help="The raw rows.")
+@flags(RunOptions, ["task", "cuts"])
+def audit(**arguments: Any) -> Any:
+    """Find out whether a task's prepare sees the future. Exits 1 if it does."""
+    return tickgate.audit(**arguments)

@@ -7,6 +7,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Union
 
@@ -61,16 +62,16 @@ class Files(Data):
     prefer_test: bool = False
 
     def open(self, task: Task, span: Span, scratch: Path) -> gateway.TableSource:
-        return gateway.open_files(self._layout(task), task, span, scratch)
+        return gateway.open_files(self.layout(task), task, span, scratch)
 
     def columns(self, marks: Sequence[str]) -> list[str]:
         try:
-            return gateway.column_names(self._layout(None).rows, marks)
+            return gateway.column_names(self.layout(None).rows, marks)
         except DataError:  # opening the data reports it
             return []
 
     def files(self, task: Task) -> list[Path]:
-        return [file for path in self._layout(task).paths for file in gateway.data_files(path)]
+        return [file for path in self.layout(task).paths for file in gateway.data_files(path)]
 
     def version(self) -> object:
         paths = list(map(os.path.abspath, self.paths))
@@ -79,16 +80,33 @@ class Files(Data):
     def from_anywhere(self) -> Data:
         return replace(self, paths=tuple(map(full_path, self.paths)))
 
-    def _layout(self, task: Task | None) -> gateway.Layout:
+    def layout(self, task: Task | None) -> gateway.Layout:
         return gateway.find_layout(self.paths, task, prefer_test=self.prefer_test)
 
 
 @dataclass(frozen=True, eq=False)
 class Frame(Data):
+    """The other fields are for rows that a task's `prepare` made."""
+
     rows: pl.DataFrame
+    name: str | None = None
+    made_from: tuple[Path, ...] = ()
+    offsets: tuple[tuple[datetime, int], ...] = ()
+    notes: tuple[str, ...] = ()
+    trusted: tuple[str, ...] = ()
 
     def open(self, task: Task, span: Span, scratch: Path) -> gateway.TableSource:
-        return gateway.open_frame(self.rows, task, span, scratch)
+        source = gateway.open_frame(self.rows, task, span, scratch, self.offsets)
+        source.name, source.files = (
+            self.name or source.name,
+            [path for path in self.made_from if path.exists()],
+        )
+        source.notes += self.notes
+        source.trusted += self.trusted
+        return source
+
+    def files(self, task: Task) -> list[Path]:
+        return list(self.made_from)
 
     def columns(self, marks: Sequence[str]) -> list[str]:
         return self.rows.columns

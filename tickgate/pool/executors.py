@@ -73,7 +73,7 @@ def _frame_apart(specs: Sequence[RunSpec], scratch: Path) -> tuple[list[RunSpec]
         return list(specs), None
     with writing(path := scratch / "data.arrow"):
         data.rows.rechunk().write_ipc(path)
-    return [replace(spec, data=Frame(data.rows.clear())) for spec in specs], path
+    return [replace(spec, data=replace(data, rows=data.rows.clear())) for spec in specs], path
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from tickgate.inputs.data import Frame
 from tickgate.running.executing import execute
 from tickgate.running.options import Options
 from tickgate.running.spec import RunSpec
@@ -98,7 +97,7 @@ def work(scratch: str) -> None:
     if frame:
         import polars as pl
 
-        spec = replace(spec, data=Frame(pl.read_ipc(frame)))
+        spec = replace(spec, data=replace(spec.data, rows=pl.read_ipc(frame)))
     error = None
     try:
         execute(spec)

@@ -57,6 +57,9 @@ class Options(PredictorOptions):
         Sequence[PathArgument] | PathArgument,
         Help("Files or folders that the predictor may see whole. The score takes them on trust.", "PATH"),
     ] = ()
+    cuts: Annotated[
+        int | str | None, Help("How many batches the audit of prepare tries. 0 takes it on trust.", "N|all")
+    ] = None
     timeout: Annotated[
         float | None,
         Help(

@@ -27,6 +27,7 @@ def start_record(spec: RunSpec, source: TableSource) -> tuple[Path, Recorder]:
         lockstep=spec.lockstep,
         notes=source.notes,
         trusted=list(source.trusted),
+        closest_features=source.closest_features,
         refit_days=spec.span.refit,
         overlap=source.overlap,
         task=source.task,

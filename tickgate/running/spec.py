@@ -48,8 +48,19 @@ class RunSpec:
         days = options if isinstance(options, DayOptions) else DayOptions()
         span = replace(Span.of(days.days, days.warmup_days, days.gap_days), refit=days.refit_days)
         settings, stage = dict(options.settings or {}), stage_request(options)
-        return cls(
+        spec = cls(
             options, predictor, parse_data(data), span, stage, settings, progress=options.progress, **more
+        )
+        # Only a task that is given can have a `prepare`. Recognising another would load the libraries too
+        # soon.
+        if options.task is None or not spec.task.prepare:
+            if options.cuts is not None:
+                raise UsageError(f"{option('cuts')} is for a task with prepare.")
+            return spec if options.task is None else spec.with_task(spec.task)
+        from tickgate.auditing.api import prepared
+
+        return replace(
+            spec.with_task(spec.task), data=prepared(spec.data, spec.task, options.cuts, options.progress)
         )
 
     @cached_property

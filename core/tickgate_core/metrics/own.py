@@ -1,8 +1,6 @@
 """A user's own metric. Its name starts with "user:", and a name alone never loads its code."""
 
 import inspect
-import runpy
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Any
 
 from tickgate_core.errors import UsageError
 from tickgate_core.metrics.metric import Metric
-from tickgate_core.paths import full_path
+from tickgate_core.users_code import function_in_file
 
 PREFIX = "user:"
 
@@ -55,18 +53,8 @@ def from_name(name: str) -> Metric:
 
 
 def from_file(text: str) -> Metric:
-    file, _, function = text.rpartition(":")
-    path = full_path(Path(file).expanduser())
-    sys.path.insert(0, str(path.parent))
-    try:
-        names = runpy.run_path(str(path), run_name="tickgate_metric")
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"The metric's file {file} did not load: {error!r}") from error
-    finally:
-        sys.path.remove(str(path.parent))
-    if not callable(names.get(function)):
-        raise UsageError(f"{file} has no function {function!r} to be the metric.")
-    return replace(from_object(names[function]), name=f"{PREFIX}{path}:{function}", file=path)
+    path, name, function = function_in_file(text, "the metric")
+    return replace(from_object(function), name=f"{PREFIX}{path}:{name}", file=path)
 
 
 def with_code(metric: Metric) -> Metric:

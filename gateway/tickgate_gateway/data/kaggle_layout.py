@@ -50,6 +50,11 @@ class KaggleSource(TableSource):
         self._from_lags = not (self._solution or has_labels)
         self.truth = layout.solution.name if layout.solution else f"{task.target} in the test files"
         self._check_days()
+        if not competition:
+            self.trusted += [
+                "that no feature looks ahead",
+                "that the lags come no sooner than they were known",
+            ]
 
     def _folders(self) -> list[Date]:
         """The number of the folder that each of test's dates lies in."""

@@ -1,5 +1,7 @@
 """Opens whatever `data` names as the right kind of source."""
 
+from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -16,8 +18,33 @@ from tickgate_gateway.data.table_source import TableSource
 from tickgate_gateway.data.train import TrainSource
 
 
-def open_frame(rows: pl.DataFrame, task: Task, span: Span, scratch: Path) -> TrainSource:
-    return TrainSource(_open_table(rows, task, scratch), task, span)
+def open_frame(
+    rows: pl.DataFrame, task: Task, span: Span, scratch: Path, offsets: Sequence[tuple[datetime, int]] = ()
+) -> TrainSource:
+    """`offsets` are those of the table that the rows were made from."""
+    table = _open_table(rows, task, scratch)
+    table.offsets = table.offsets or list(offsets)
+    return TrainSource(table, task, span)
+
+
+def open_raw(rows: Path | pl.DataFrame, task: Task, scratch: Path) -> Table:
+    """Every column of the data that a task's `prepare` starts from."""
+    text = [task.symbol] if task.symbol else []
+    date_types = task.date_types
+    table = Table(
+        rows,
+        task.date,
+        task.keys,
+        scratch,
+        all_columns=True,
+        text=text,
+        date_types=date_types,
+        named_by_file=task.symbol,
+    )
+    if not table.dates:
+        raise DataError(f"{table.name} has no rows.")
+    table.settle(table.columns, {}, whole=task.batch_keys)
+    return table
 
 
 def open_files(layout: Layout, task: Task, span: Span, scratch: Path) -> TableSource:

@@ -41,6 +41,7 @@ class TableSource(ABC):
         self.name = table.name
         self.notes: list[str] = []
         self.trusted: list[str] = []  # what a score on it takes on trust
+        self.closest_features: dict[str, float] = {}
         self.files: list[Path] = []  # the data's own, those of its rows first
         self.is_synthetic = False
         self.basis = self  # the source whose history and files the predictor gets

@@ -7,7 +7,7 @@ import polars as pl
 
 from tickgate_core.calendar import Date, Span
 from tickgate_core.task import Task
-from tickgate_gateway.data import checks, leaks, overlap
+from tickgate_gateway.data import checks, leaks, overlap, tracking
 from tickgate_gateway.data.checks import in_order
 from tickgate_gateway.data.clock import Clock
 from tickgate_gateway.data.columns import day_of
@@ -33,14 +33,23 @@ class TrainSource(TableSource):
             checks.check_labels(self._with_scored(rows), table, task)
         self.clock = clock or Clock(table, task)
         checks.check_keys(self._queue(self.replayed[0]).owed, table, task)
-        if task.delay is None and not task.known:
+        if not task.competition:
+            self.closest_features = tracking.closest_features(table, task, self.dates)
+        if task.delay is None and not task.known and not clock:
             overlap.refuse_overlapping_labels(table, task, self.dates)
-            self.trusted.append("that each label is known the next morning, as the task states no delay")
+        if not (task.competition or task.prepare):
+            stated = (
+                "the labels' delay"
+                if task.delay or task.known
+                else "a delay of 1, as the task states no delay"
+            )
+            self.trusted += ["that no feature looks ahead", stated]
 
     def over(self, span: Span) -> "TrainSource":
         """Other days of the same data."""
         source = TrainSource(self.table, self.task, span, self.clock)
-        source.files = self.files
+        source.name, source.files, source.trusted = self.name, self.files, self.trusted
+        source.notes = list(dict.fromkeys([*self.notes, *source.notes]))
         return source
 
     def read_train(self, dates: Sequence[Date]) -> pl.DataFrame:

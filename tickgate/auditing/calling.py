@@ -1,0 +1,95 @@
+"""Calls the user's `prepare`, and brings what it returns into one form."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from tickgate_core.errors import DataError
+from tickgate_core.task import Task
+from tickgate_gateway import as_dates, as_type, in_order, is_text, require_columns, with_names
+from tickgate_server import format_error
+
+_SOURCE = "What prepare returned"
+
+
+class Prepare:
+    """A call gives the task's columns, in order of the keys. The first to `settle` fixes their types."""
+
+    def __init__(self, function: Callable[[pl.DataFrame], Any], task: Task) -> None:
+        self._function, self._task = function, task
+        self._schema: pl.Schema | None = None
+        self.rows_given = 0
+
+    def settle(self, raw: pl.DataFrame) -> pl.DataFrame:
+        """The result for all the data."""
+        task, rows = self._task, self._frame(raw)
+        needed = [*task.train_columns, *filter(None, [task.known])]
+        require_columns(rows.columns, needed, _SOURCE)
+        rows = rows.select(
+            *needed, *(name for name in (task.scored, task.id) if name in rows and name not in needed)
+        )
+        dates = rows[task.date]
+        # pandas has no type for dates, and turns them into timestamps.
+        if (
+            raw.schema[task.date] == pl.Date
+            and dates.dtype == pl.Datetime
+            and (dates == dates.dt.truncate("1d")).all()
+        ):
+            rows = rows.cast({task.date: pl.Date})
+        self._schema = rows.schema
+        return in_order(rows, task.keys)
+
+    def __call__(self, raw: pl.DataFrame) -> pl.DataFrame:
+        rows, schema = self._frame(raw), self._schema
+        if schema is None:
+            return rows
+        columns = (rows[name] if name in rows else pl.Series(name, [None] * rows.height) for name in schema)
+        return in_order(
+            pl.DataFrame(one.cast(schema[one.name], strict=False) for one in columns), self._task.keys
+        )
+
+    def _frame(self, raw: pl.DataFrame) -> pl.DataFrame:
+        task = self._task
+        self.rows_given += raw.height
+        try:
+            rows = self._function(raw.clone())
+            rows = rows.collect() if isinstance(rows, pl.LazyFrame) else rows
+        except (Exception, SystemExit, pl.exceptions.PanicException) as error:
+            raise DataError(
+                f"prepare "
+                f"raised:\n{format_error(error.with_traceback(error.__traceback__ and error.__traceback__.tb_next))}"
+            ) from error
+        names = task.named_columns
+        if (pandas := sys.modules.get("pandas")) and isinstance(rows, pandas.DataFrame):
+            rows = _from_pandas(rows, names)
+        if not isinstance(rows, pl.DataFrame):
+            raise DataError(f"prepare must return a polars or pandas frame, not a {type(rows).__name__}.")
+        rows = with_names(rows, names, _SOURCE)
+        require_columns(rows.columns, task.keys, _SOURCE)
+        rows = rows.select(pl.col(name) for name in rows.columns if name in names)
+        return rows.with_columns(self._plain(column) for column in rows)
+
+    def _plain(self, column: pl.Series) -> pl.Series:
+        task = self._task
+        if column.name == task.date or (column.name == task.known and column.null_count() < len(column)):
+            return as_dates(column, _SOURCE, task.date_types[column.name])[0].alias(column.name)
+        if column.name == task.time:
+            return as_type(column, None, _SOURCE, whole=True)
+        if is_text(column.dtype):
+            return column.cast(pl.String)
+        return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _from_pandas(rows: Any, names: list[str]) -> pl.DataFrame:
+    """Keys are often its index. Its other columns may hold anything, so only the task's are converted."""
+    if index := [name for name in rows.index.names if name and name not in rows.columns]:
+        rows = rows.reset_index(level=index)
+    wanted = {name.lower() for name in names}
+    kept = [name for name in rows.columns if str(name).lower() in wanted] or list(rows.columns)
+    try:
+        frame: pl.DataFrame = pl.from_pandas(rows[kept])
+    except (ValueError, TypeError) as error:
+        raise DataError(f"{_SOURCE} cannot be converted from pandas: {error}") from error
+    return frame

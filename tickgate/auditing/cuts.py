@@ -1,0 +1,93 @@
+"""Chooses the batches after which the raw data is cut."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from tickgate.auditing.ordering import Numbers
+from tickgate_core.errors import UsageError, option
+from tickgate_core.task import Task
+
+Cuts = int | str | None
+
+# In multiples of all the raw rows. With the call on all of them and three short trials, it makes ten.
+_BUDGET, _BUDGET_FOR_GAPS = 8.3, 3.0
+_MOST_GAPS = 12
+_GOLDEN = 0.6180339887  # its multiples spread evenly, however many are taken
+
+
+def checked_cuts(given: Cuts) -> Cuts:
+    if given is None or str(given).lower() == "all":
+        return given and "all"
+    if not str(given).isdecimal():
+        raise UsageError(f"{option('cuts')} takes a whole number or all, not {given!r}.")
+    return int(given)
+
+
+def choose_cuts(wanted: Cuts, task: Task, raw: pl.DataFrame, sizes: Numbers, days: pl.Series) -> list[int]:
+    """`sizes` has the number of raw rows up to each batch, and `days` each batch's day."""
+    last = len(sizes) - 1
+    if (
+        isinstance(wanted, str)
+        or (wanted or 0) >= last
+        or sizes[:last].sum() <= _BUDGET * raw.height * (not wanted)
+    ):
+        return list(range(last))
+    # Windows that are not full yet are a kind of gap, and cuts there cost next to nothing.
+    early = [batch for batch in (0, 2, 7, 20, 60) if batch < last / 10]
+    gaps = sorted({*_at_nulls(task, raw, sizes), *_at_missing_rows(sizes)} - {last, last + 1})[:_MOST_GAPS]
+    spread = list(dict.fromkeys(_spread(sizes[:last], days, max(100, 3 * (wanted or 0)))))
+    if wanted:
+        return sorted(
+            islice(dict.fromkeys([*spread[: -(-wanted // 2)], *gaps, *early, *spread, *range(last)]), wanted)
+        )
+    costs = sizes / raw.height
+    chosen = _affordable([*early, *gaps], costs, _BUDGET_FOR_GAPS)
+    return sorted(_affordable([*chosen, *spread[:20]], costs, _BUDGET))
+
+
+def _affordable(batches: Iterable[int], costs: np.ndarray, budget: float) -> list[int]:
+    chosen = []
+    for batch in dict.fromkeys(batches):
+        if costs[batch] <= budget:
+            chosen.append(batch)
+            budget -= costs[batch]
+    return chosen
+
+
+def _spread(sizes: Numbers, days: pl.Series, count: int) -> Iterator[int]:
+    """Inside a week and a month, and so a quarter.
+
+    Every other one is a day's first batch, which brings lags.
+    """
+    mornings = np.flatnonzero((days != days.shift()).fill_null(True).to_numpy())
+    period = days.dt.week().cast(pl.Int64) * 100 + days.dt.month() if days.dtype == pl.Date else days * 0
+    is_inside = (period == period.shift(-1)).to_numpy()[mornings[1:] - 1].astype(bool)
+    for number in range(count):
+        batch = min(int(sizes.searchsorted((0.97 + number * _GOLDEN) % 1 * sizes[-1])), len(sizes) - 1)
+        day = int(mornings.searchsorted(batch, "right")) - 1
+        step = next(
+            (step for step in range(min(4, day + 1)) if is_inside[day - step : day - step + 1].all()), 0
+        )
+        yield int(mornings[day - step]) if step or number % 2 else batch
+
+
+def _at_nulls(task: Task, raw: pl.DataFrame, sizes: Numbers) -> Iterator[int]:
+    """For each column, its first null, and its first that follows a value.
+
+    A backward fill shows only there.
+    """
+    for name in (column.name for column in raw if column.has_nulls() and column.name not in task.labels):
+        before = pl.col(name).is_not_null().shift()
+        before = before.over(task.symbol) if task.symbol in raw.columns else before
+        for is_gap in (pl.col(name).is_null(), pl.col(name).is_null() & before):
+            yield from sizes.searchsorted(
+                raw.select(is_gap.arg_true().head(1)).to_series().to_numpy(), "right"
+            ).tolist()
+
+
+def _at_missing_rows(sizes: Numbers) -> list[int]:
+    """The first batches that have fewer raw rows than the next."""
+    return [int(batch) for batch in np.flatnonzero(np.diff(np.diff(sizes, prepend=0)) > 0)[:3]]

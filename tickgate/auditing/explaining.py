@@ -1,0 +1,126 @@
+"""Turns what differs at each cut into one finding for each column, with its likely cause."""
+
+from dataclasses import dataclass, replace
+from statistics import median_high
+
+import polars as pl
+
+from tickgate.auditing.differences import Difference
+from tickgate.auditing.results import Finding
+from tickgate_core.delays import as_duration
+from tickgate_core.task import Task
+from tickgate_gateway import day_of
+
+_WHOLE_SAMPLE = (
+    "It depends on the whole sample, as a mean, a rank over time or a scaler that is fitted on all rows does."
+)
+_GAPS = "It is wrong only at some cuts. A gap that is filled backwards or interpolated is the usual cause."
+_SHIFT = "A negative shift, a centred window, or a label that is used before it arrives is the usual cause."
+_PERIOD = (
+    "A figure of a whole day, week, month or quarter that is joined onto its own rows is the usual cause, "
+    "or else a centred window."
+)
+_DROPPED = "Recent rows come and go. A closing drop_nulls() is the usual cause: keep rows that have no label."
+_SELECTED = (
+    "Rows come and go with what happens later, as when only the symbols that lasted or did well are kept."
+)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A difference at the cut after batch number `cut`. Its first row is in batch `first`."""
+
+    difference: Difference
+    cut: int
+    first: int
+
+    @property
+    def reach(self) -> int:
+        return self.cut - self.first + 1
+
+
+class Explainer:
+    """`batches` has the keys of each batch of `rows`."""
+
+    def __init__(self, task: Task, rows: pl.DataFrame, batches: pl.DataFrame, cuts: int) -> None:
+        self._task, self._rows, self._batches, self._cuts = task, rows, batches, cuts
+
+    def finding(self, sightings: list[Sighting]) -> Finding:
+        """The sightings are of one column, in the order of their cuts."""
+        first, latest = sightings[0], sightings[-1]
+        finding = replace(
+            plain_finding(first.difference),
+            cut=" ".join(map(str, self._batches.row(first.cut))),
+            reads_ahead=median_high(one.reach for one in sightings),
+        )
+        # At an early cut any look-ahead reaches back to the start, so the latest says the most.
+        is_unbounded = latest.reach > max(latest.cut, len(self._batches) / 2) / 2
+        if (name := finding.column) is None:
+            is_recent = not is_unbounded and first.difference.found == "absent"
+            return replace(finding, kind="rows", cause=_DROPPED if is_recent else _SELECTED)
+        if name in (*self._task.labels, self._task.known):
+            return self._label_finding(finding, sightings, is_unbounded)
+        return replace(finding, cause=_WHOLE_SAMPLE if is_unbounded else self._cause(name, sightings))
+
+    def _cause(self, name: str, sightings: list[Sighting]) -> str:
+        for label in self._task.labels:
+            if self._rows[name].equals(self._rows[label]):
+                return f"It is the label {label} under another name."
+        if len(sightings) < self._cuts / 2:
+            return _GAPS
+        return _SHIFT if sightings[-1].difference.found is None else _PERIOD
+
+    def _label_finding(self, finding: Finding, sightings: list[Sighting], is_unbounded: bool) -> Finding:
+        finding, stated = replace(finding, kind="label"), self._task.delays.get(finding.column or "")
+        if is_unbounded:
+            return replace(finding, cause=f"No delay would be right. {_WHOLE_SAMPLE}")
+        if self._task.known:
+            return replace(
+                finding, cause=f"It needs raw rows from after the time that {self._task.known} gives."
+            )
+        if isinstance(stated, int):
+            days = max(map(self._own_days, sightings))
+            return replace(finding, delay=days, cause=f"It is not known by its delay. Use delay = {days}.")
+        duration = as_duration(max(map(self._nanoseconds, sightings)))
+        return replace(
+            finding, delay=duration, cause=f'It is not known by its delay. Use delay = "{duration}".'
+        )
+
+    def _own_days(self, sighting: Sighting) -> int:
+        """The most days that a symbol has, from its first row at fault up to the cut."""
+        task = self._task
+        day, symbol = (
+            day_of(task.date, self._rows.schema[task.date]).alias("day"),
+            pl.col(task.symbol) if task.symbol else pl.lit(0),
+        )
+        last = self._batches[sighting.cut].select(day).item()
+        starts = (
+            sighting.difference.rows.select(day, symbol=symbol)
+            .group_by("symbol")
+            .agg(start=pl.col("day").min())
+        )
+        days = (
+            self._rows.select(day, symbol=symbol)
+            .filter(pl.col("day").is_between(starts["start"].min(), last))
+            .unique()
+        )
+        counts = days.join(starts, "symbol").filter(pl.col("day") >= pl.col("start")).group_by("symbol").len()
+        return int(counts["len"].to_numpy().max())
+
+    def _nanoseconds(self, sighting: Sighting) -> int:
+        """From the first row at fault to the batch after the cut."""
+        ends = self._batches[[sighting.first, sighting.cut + 1]]
+        moments = ends[self._task.date].dt.epoch("ns")
+        if self._task.time and ends.schema[self._task.date] == pl.Date:
+            moments += ends[self._task.time].cast(pl.Int64)
+        return int(moments[1] - moments[0])
+
+
+def plain_finding(difference: Difference) -> Finding:
+    """Its column, first row and values, with no cause yet."""
+    row = {key: str(value) for key, value in difference.rows.row(0, named=True).items()}
+    return Finding("feature", "", difference.column, row, _text(difference.expected), _text(difference.found))
+
+
+def _text(value: object) -> str:
+    return "null" if value is None else f"{value:.9g}" if isinstance(value, float) else str(value)
