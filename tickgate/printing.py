@@ -68,5 +68,5 @@ def _templates() -> "Environment":
     loader = FileSystemLoader(Path(__file__).parent / "results" / "templates")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     templates.filters.update(number=wording.number, interval=wording.interval)
-    templates.globals.update(resampling=wording.resampling)
+    templates.globals.update(resampling=wording.resampling, estimate=wording.estimate)
     return templates

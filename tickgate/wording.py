@@ -43,6 +43,11 @@ def interval(ends: Sequence[float] | None) -> str:
     return intervals([ends])[0]
 
 
+def estimate(value: float, ends: Sequence[float] | None) -> str:
+    """With the decimals of its interval, since more would claim too much."""
+    return f"{value:{_style([ends[1] - ends[0]], 2)}}" if ends and ends[1] > ends[0] else number(value)
+
+
 def doubt(ends: Sequence[float]) -> str:
     """The interval of a difference, and whether it holds 0."""
     return f"95% interval {interval(ends)}" + (", within noise" if ends[0] <= 0 <= ends[1] else "")

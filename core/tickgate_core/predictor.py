@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from tickgate_core.errors import ErrorKind, PredictorError, UsageError
 
-_BUILT_IN = re.compile(r"zero|(constant|noise|ridge)(:[-+]?[\d.]+(e[-+]?\d+)?)?")
+_BUILT_IN = re.compile(r"zero|last|(constant|noise|ridge)(:[-+]?[\d.]+(e[-+]?\d+)?)?")
 _FILE = re.compile(r"(?P<source>.+\.(py|ipynb))(:(?P<name>[\w.]+))?", re.IGNORECASE)
 _MODULE = re.compile(r"(?P<source>\w+(\.\w+)*):(?P<name>[\w.]+)")
 _MAGIC_LINE = re.compile(r"^([ \t]*)(\w+ *= *)?[!%](.*\\\n)*.*", re.MULTILINE)
@@ -42,7 +42,7 @@ class PredictorSpec:
             return cls("module", text, match["source"], match["name"])
         raise UsageError(
             f"{text!r} is not a predictor. Write model.py, model.py:name, package.module:name, "
-            "notebook.ipynb, or one of zero, constant, noise and ridge."
+            "notebook.ipynb, or one of zero, constant, noise, last and ridge."
         )
 
     @property

@@ -16,7 +16,7 @@ KAGGLE_RESULT = "result.json"
 FAILED_BATCH = "failed_batch"
 WORKING = "working"  # what the predictor wrote
 COUNTS = ("rows", "batches", "scored_rows", "unlabelled_rows", "clipped")  # of each day, and of the run
-TABLES = ("submission", "solution", "batches")
+TABLES = ("submission", "solution", "batches", "last")  # not every run has the last of them
 
 
 def table_name(table: str, *, whole: bool) -> str:
@@ -87,6 +87,7 @@ class Record(msgspec.Struct, kw_only=True):
     refit_days: int | None = None
     refit_seconds: float = 0.0
     overlap: int = 0  # over how many days a label builds up. Closer days are not independent
+    label_batches: int | None = None  # the same in batches, where it does not follow from the days
     latency: Latency | None = None
     constant_batches: int = 0
     days: list[DayRecord] = []

@@ -165,6 +165,14 @@ class Task:
         return find_metric(self.metric)
 
     @cached_property
+    def predicts(self) -> str:
+        """What its metric takes a prediction to be.
+
+        `to_dict` keeps it, as a user's metric loses its code there.
+        """
+        return self.measure.predicts
+
+    @cached_property
     def delays(self) -> dict[str, Delay]:
         """Each label's delay."""
         if not isinstance(self.delay, Mapping):
@@ -206,6 +214,11 @@ class Task:
         """The columns that hold dates, each with the one of `DATE_TYPES` that the task declares, if any."""
         declared = {column: name for column, name in self.types.items() if name in DATE_TYPES}
         return {column: declared.get(column) for column in _named(self.date, self.known)}
+
+    def require_rows(self, predictor: str) -> None:
+        """For predictors that give each row's label, which is not what every competition asks for."""
+        if (self.calling.lags, self.calling.reply) != ("frame", "rows"):
+            raise UsageError(f"{predictor} predicts a label row by row, which this task does not. Try noise.")
 
     @property
     def lag_frames(self) -> int:
@@ -278,7 +291,7 @@ class Task:
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         parts = {"limits": asdict(self.limits), "calling": asdict(self.calling)}
         prepare = getattr(self.prepare, "__name__", "a function") if callable(self.prepare) else self.prepare
-        return values | parts | {"metric": self.measure.name, "prepare": prepare}
+        return values | parts | {"metric": self.measure.name, "predicts": self.predicts, "prepare": prepare}
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Task:

@@ -1,7 +1,8 @@
-"""Writes made-up daily bars for task.toml: make_data.py FILE.csv"""
+"""Writes made-up daily bars: `make_data.py FILE.csv` for task.toml, or `make_data.py FOLDER` for research.py."""
 
 import sys
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -14,8 +15,13 @@ shocks = 0.02 * random.standard_normal((len(days) + 1, len(tickers)))
 close = 100 * np.exp((shocks[1:] - 0.15 * shocks[:-1]).cumsum(axis=0))  # a move partly reverses the next day
 bars = pl.DataFrame({"date": days}).join(pl.DataFrame({"ticker": tickers}), how="cross")
 bars = bars.with_columns(close=close.ravel().round(4), volume=random.integers(1000, 9000, close.size))
-price = pl.col("close")
-bars.with_columns(
-    return_1d=(price / price.shift(1) - 1).over("ticker"),
-    forward_5d=(price.shift(-5) / price - 1).over("ticker"),  # empty for the last five days
-).write_csv(sys.argv[1])
+path, price = Path(sys.argv[1]), pl.col("close")
+if path.suffix:
+    bars.with_columns(
+        return_1d=(price / price.shift(1) - 1).over("ticker"),
+        forward_5d=(price.shift(-5) / price - 1).over("ticker"),  # empty for the last five days
+    ).write_csv(path)
+else:
+    path.mkdir()
+    for (ticker,), rows in bars.group_by("ticker"):
+        rows.drop("ticker").write_csv(path / f"{ticker}.csv")

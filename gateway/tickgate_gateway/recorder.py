@@ -48,8 +48,8 @@ class Recorder:
     def add(self, days: list[DayRecord], tables: dict[str, pl.DataFrame]) -> None:
         """The next days, with their rows of each table."""
         try:
-            for name, table in self._tables.items():
-                table.append(tables[name])
+            for name, rows in tables.items():
+                self._tables[name].append(rows)
         except OutputError:
             self._discard_tables()
             raise

@@ -138,7 +138,7 @@ class Replay:
             raise error
         self._take_notices(response)
         if not history.days:
-            self._record.notes.append(f"{got} {more} Until then the score is that of an untrained model.")
+            self._record.notes.append(f"{got} {more} Otherwise the replay begins with an untrained model.")
 
     def _refit(self, today: Date) -> None:
         started = self.link.now()

@@ -89,7 +89,10 @@ class Tally:
             DayRecord(date, rows, batches, scored, clipped, seconds, memory or None, unlabelled, wait)
             for date, rows, scored, unlabelled, clipped, batches, seconds, memory, wait in sums
         ]
-        return days, {"submission": submission, "solution": solution, "batches": self._batch_table()}
+        tables = {"submission": submission, "solution": solution, "batches": self._batch_table()}
+        if block.last is not None:
+            tables["last"] = block.last.head(rows).to_frame(task.target)
+        return days, tables
 
     def _batch_table(self) -> pl.DataFrame:
         """A row for each batch: its size, its latency, and its one value if all its rows got the same."""

@@ -16,7 +16,7 @@ SEEDS = st.integers(0, 1 << 30)
 
 
 def in_blocks(task, solution, submission, folder, size):
-    scorer = Scorer(task)
+    scorer = Scorer(task, overlap=1)
     for start in range(0, solution.height, size):
         scorer.add(scored_rows(solution.slice(start, size), submission.slice(start, size), task))
     score = scorer.finish(lambda: pytest.fail("the rows were read again"), folder)

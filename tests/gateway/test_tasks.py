@@ -42,7 +42,12 @@ def test_nothing_of_jane_streets_leaks_into_another_task():
         "is_scored": True,
         "load": 50,
     }
-    assert calls[2][1].rows(named=True)[0] == {"day": 20240201, "slot": 1, "price_lag_1": 52.5}
+    assert calls[2][1].rows(named=True)[0] == {
+        "day": 20240201,
+        "slot": 1,
+        "label_date": 20240131,
+        "price_lag_1": 52.5,
+    }
     assert tickgate.score(run.folder / "submission.parquet", run.folder / "solution.parquet").score == 2.5
     assert "responder" not in tickgate.report(run).read_text() + Path(run.folder, "run.json").read_text()
 
@@ -62,7 +67,7 @@ def test_a_task_may_ask_for_clipping():
         (TASK.replace("mae", "r3"), "not a metric"),
         (TASK + "[limits]\ntimeout = '5'", "got `str` - at `limits.timeout`"),
         ("clip = [5, -5]" + TASK, "low, high"),
-        ("format_version = 3" + TASK, "later tickgate"),
+        ("format_version = 4" + TASK, "later tickgate"),
         ("metric = ", "task.toml"),
     ],
 )

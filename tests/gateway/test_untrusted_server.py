@@ -109,7 +109,7 @@ def test_the_gateway_keeps_the_clock_and_names_the_kind_itself(train_path):
 
 
 @pytest.mark.parametrize("lockstep", [True, False])
-def test_nothing_is_sent_early(lockstep, train_path, monkeypatch):
+def test_only_lock_step_sends_nothing_early(lockstep, train_path, monkeypatch):
     from tickgate_gateway.link import Link
 
     unanswered, peak = [], []
@@ -117,7 +117,7 @@ def test_nothing_is_sent_early(lockstep, train_path, monkeypatch):
 
     def sending(client, data):
         for batch in Request.FromString(data).batches:
-            assert not (batch.lags and unanswered), "a day's labels left before its last reply"
+            assert not (lockstep and unanswered), "a batch and its labels left before the last reply"
             unanswered.extend(batch.sizes or [0])
         peak.append(len(unanswered))
         send(client, data)
@@ -130,7 +130,7 @@ def test_nothing_is_sent_early(lockstep, train_path, monkeypatch):
     monkeypatch.setattr(Link, "send", sending)
     monkeypatch.setattr(Link, "receive", receiving)
     run_in_place(linear, train_path, lockstep=lockstep)
-    assert max(peak) == (1 if lockstep else 12)
+    assert max(peak) == (1 if lockstep else 6 * 12)
 
 
 def mutate(data, chance):

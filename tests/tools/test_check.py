@@ -70,7 +70,7 @@ def test_only_a_plain_predictor_is_told_what_a_submission_would_need(predictor, 
 
 HOLDS_OUT = """
 def fit(history):
-    dates = history.select(pl.col("date_id").unique().sort()).collect().to_series().to_list()
+    dates = history.rows.select(pl.col("date_id").unique().sort()).collect().to_series().to_list()
     raise ValueError(f"got {len(dates[:-5])} to learn from, {dates[0]} to {dates[-1]}")
 """
 

@@ -71,7 +71,7 @@ def test_a_run_with_nothing_scored_has_a_report(train):
 def test_a_folder_that_is_no_run_or_a_later_one_is_refused(train_path):
     assert "not a run folder" in cli("report", ".").stderr
     record = run_in_place(linear, train_path, out="run").folder / "run.json"
-    record.write_text(record.read_text().replace('"format_version": 2', '"format_version": 3'))
+    record.write_text(record.read_text().replace('"format_version": 3', '"format_version": 4'))
     assert "later tickgate" in cli("report", "run").stderr
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tickgate import wording
 from tickgate.printing import render
-from tickgate.results import charts
+from tickgate.results import charts, trading_charts
 from tickgate.results.drawing import Chart
 from tickgate.results.run import Run
 from tickgate_core.errors import UndefinedMetricError, UsageError, option
@@ -34,15 +34,18 @@ def report(run: Run | PathArgument, out: PathArgument | None = None) -> Path:
     if run.record.scored_rows:
         with suppress(UndefinedMetricError):  # the headline says why
             scores = _parts(run)
-            to_beat = _to_beat(run)
+            to_beat = _to_beat(run) + ([str(run.against_last)] if run.against_last else [])
             scores += _against_constants(run)
         names = ["target", "prediction", *(["weight"] if run.task.weight else [])]
         distributions = [charts.distribution(run, name) for name in names]
+    is_traded = bool(scores) and run.metric.across_symbols and not is_own(run.metric)
     page = render(
         "run.html",
         title=run.record.predictor,
         run=run,
         facts=[("to beat", text) for text in to_beat] + run.facts() + _closest_features(run),
+        trading=trading_charts.charts(run) if is_traded else [],
+        trading_facts=trading_charts.facts(run) if is_traded else [],
         scores=scores,
         distributions=distributions,
         resources=resources,
@@ -67,13 +70,13 @@ def _require_replaceable(path: Path, run: Run) -> None:
 
 def _parts(run: Run) -> list[Chart]:
     """The score by whatever it has more than one of."""
-    figures = [charts.by_day(run)]
+    figures = [*([charts.forecast(run)] if run.against_last else []), charts.by_day(run)]
     if daily := run.metric.daily:
         figures.append(charts.daily(run, DaySums(run.scored, daily), daily.title))
     for table, chart in ((run.by_symbol, charts.by_symbol), (run.by_time, charts.by_time)):
         if table["score"].count() > 1:
             figures.append(chart(run))
-    return [*figures, charts.deciles(run)]
+    return figures if run.metric.across_symbols else [*figures, charts.deciles(run)]
 
 
 def _to_beat(run: Run) -> list[str]:

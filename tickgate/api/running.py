@@ -6,10 +6,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import tickgate_gateway as gateway
 from tickgate.hosts.container.options import ContainerOptions
 from tickgate.inputs.predictors import copied, parse_predictor
 from tickgate.running.executing import execute
-from tickgate.running.options import RerunOptions, RunOptions, SingleOptions, takes
+from tickgate.running.options import OneRunOptions, RerunOptions, RunOptions, takes
 from tickgate.running.spec import RunSpec
 from tickgate_core.errors import UsageError, listed, option
 from tickgate_core.paths import require_absent
@@ -36,10 +37,10 @@ def run(options: RunOptions) -> Run:
         spec, lockstep=options.lockstep or bool(options.connect), pdb=options.pdb, profile=options.profile
     )
     if options.workers is None and options.remembers_days is None and options.scheduler is None:
-        return execute(spec)
+        return _saved(execute(spec), options)
     from tickgate.backtesting.splitting import execute_split
 
-    return execute_split(spec, options.workers, options.remembers_days, options.scheduler)
+    return _saved(execute_split(spec, options.workers, options.remembers_days, options.scheduler), options)
 
 
 @takes(RerunOptions)
@@ -55,13 +56,24 @@ def rerun(options: RerunOptions) -> Run:
     container = ContainerOptions.of(
         **{one.name: getattr(options, one.name) for one in fields(ContainerOptions)}
     )
-    return execute(replace(_spec(options, predictor), lockstep=True, kaggle_rules=True, container=container))
+    spec = replace(_spec(options, predictor), lockstep=True, kaggle_rules=True, container=container)
+    return _saved(execute(spec), options)
 
 
-def _spec(options: SingleOptions, predictor: PredictorSpec) -> RunSpec:
+def _saved(run: Run, options: OneRunOptions) -> Run:
+    if options.predictions:
+        gateway.write_frame(Path(options.predictions), run.predictions)
+    return run
+
+
+def _spec(options: OneRunOptions, predictor: PredictorSpec) -> RunSpec:
     out = None if options.out is None else Path(options.out)
     if out:
         require_absent(out)
+    if options.predictions:
+        if Path(options.predictions).suffix not in (".csv", ".parquet"):
+            raise UsageError(f"{option('predictions')} takes a file name that ends in .csv or .parquet.")
+        require_absent(Path(options.predictions))
     return RunSpec.of(options, predictor, options.data, out=out)
 
 

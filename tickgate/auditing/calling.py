@@ -57,10 +57,8 @@ class Prepare:
             rows = self._function(raw.clone())
             rows = rows.collect() if isinstance(rows, pl.LazyFrame) else rows
         except (Exception, SystemExit, pl.exceptions.PanicException) as error:
-            raise DataError(
-                f"prepare "
-                f"raised:\n{format_error(error.with_traceback(error.__traceback__ and error.__traceback__.tb_next))}"
-            ) from error
+            inside = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
+            raise DataError(f"prepare raised:\n{format_error(inside)}") from error
         names = task.named_columns
         if (pandas := sys.modules.get("pandas")) and isinstance(rows, pandas.DataFrame):
             rows = _from_pandas(rows, names)

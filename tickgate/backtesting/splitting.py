@@ -144,7 +144,9 @@ def _record(parts: list[RunFolder], error: JobError, folder: Path, recorder: Rec
         recorder.record.refit_seconds = joined.record.refit_seconds
         recorder.record.add_remarks(joined.record)
         if joined.record.days:
-            recorder.add(joined.record.days, {name: joined.table(name) for name in TABLES})
+            recorder.add(
+                joined.record.days, {name: joined.table(name) for name in TABLES if joined.has(name)}
+            )
         if error:
             error.hints = {kind: hint.replace(str(last), str(folder)) for kind, hint in error.hints.items()}
         with writing(folder):

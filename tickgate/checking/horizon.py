@@ -37,7 +37,8 @@ class Horizon:
         run, error = self._trials.run(
             whole_horizon(self._trials.sample), progress=self._progress, on_day=self._end_day
         )
-        done = len(self._day_ends)
+        # A failed run also has the days that were answered but not yet reported.
+        done = len(self._day_ends) if self._stop else sum(bool(day.memory_bytes) for day in run.record.days)
         if self._stop == "memory limit":
             return self._past_limit(run, "peak_memory_bytes", memory_limit(self._limits), done)
         if not error:

@@ -23,7 +23,8 @@ def run(**arguments: Any) -> Any:
     """Replay data to a predictor and score it.
 
     PREDICTOR is model.py, model.py:name, package.module:name, a Kaggle script or notebook, or a built-in:
-    zero (the default), constant[:VALUE], noise[:SEED] or ridge[:PENALTY].
+    zero (the default), constant[:VALUE], noise[:SEED], last or ridge[:PENALTY]. A name may be that of a
+    scikit-learn or river model.
     """
     # No predictor runs in this process, and a replay makes next to no garbage that needs collecting.
     gc.set_threshold(200_000)

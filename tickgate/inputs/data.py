@@ -44,6 +44,10 @@ class Data(ABC):
         """Its columns' names, if they can be had at once. Any of `marks` tells a header from a title."""
         return []
 
+    def first_rows(self) -> pl.DataFrame:
+        """Of data that has `columns`."""
+        raise NotImplementedError
+
     def files(self, task: Task) -> list[Path]:
         return []
 
@@ -69,6 +73,9 @@ class Files(Data):
             return gateway.column_names(self.layout(None).rows, marks)
         except DataError:  # opening the data reports it
             return []
+
+    def first_rows(self) -> pl.DataFrame:
+        return next(gateway.read_chunks(gateway.data_files(self.layout(None).rows)[0], ()))
 
     def files(self, task: Task) -> list[Path]:
         return [file for path in self.layout(task).paths for file in gateway.data_files(path)]
@@ -110,6 +117,9 @@ class Frame(Data):
 
     def columns(self, marks: Sequence[str]) -> list[str]:
         return self.rows.columns
+
+    def first_rows(self) -> pl.DataFrame:
+        return self.rows
 
     def version(self) -> object:
         return self.rows.columns, hashlib.sha256(self.rows.hash_rows().to_numpy().tobytes()).hexdigest()

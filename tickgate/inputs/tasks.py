@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tickgate.inputs.data import Data
-from tickgate_core.errors import UsageError, option
+from tickgate_core.errors import DataError, UsageError, option
 from tickgate_core.paths import PathArgument
 from tickgate_core.predictor import PredictorSpec
 from tickgate_core.task import Task
@@ -23,7 +23,14 @@ def find_task(task: TaskArgument, data: Data | None = None, predictor: Predictor
         code = "\n".join(predictor.cells()) if predictor and predictor.path else ""
         found = by_source(re.sub(r"(?m)^\s*#.*", "", code))
         if data and not found:
-            found = by_columns(data.columns([entry.marker for entry in COMPETITIONS.values()]))
+            columns = data.columns([entry.marker for entry in COMPETITIONS.values()])
+            theirs = {
+                name.lower()
+                for entry in COMPETITIONS.values()
+                for name in (*entry.task.features, *entry.task.labels)
+            }
+            if not (found := by_columns(columns)) and columns and theirs.isdisjoint(map(str.lower, columns)):
+                raise _needs_a_task(data)
         return (found or DEFAULT).task
     if isinstance(task, str) and (name := task.lower().replace("_", "-")) in COMPETITIONS:
         return COMPETITIONS[name].task
@@ -31,3 +38,12 @@ def find_task(task: TaskArgument, data: Data | None = None, predictor: Predictor
         known = ", ".join(COMPETITIONS)
         raise UsageError(f"{option('task')} takes {known} or a task file, and {task} is neither.")
     return read_task(Path(task))
+
+
+def _needs_a_task(data: Data) -> DataError:
+    from tickgate.inputs.starter import starter_task
+
+    return DataError(
+        f"The data is no competition's, so it needs {option('task', 'task.toml')}. "
+        f"Save this under that name, and correct it:\n\n{starter_task(data.first_rows())}"
+    )

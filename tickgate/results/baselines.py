@@ -25,7 +25,7 @@ class Lead:
     interval: tuple[float, float] | None
 
     def __str__(self) -> str:
-        lead = f"this run's lead is {self.difference:+.3g}"
+        lead = f"this run's score differs by {self.difference:+.3g}"
         doubt = f" ({wording.doubt(self.interval)})" if self.interval else ""
         return f"{self.over} scores {wording.number(self.reference_score)}; {lead}{doubt}"
 

@@ -19,6 +19,7 @@ from tickgate_core.metrics.formulas import Array
 _MOST_BARS = 60
 _MOST_POINTS = 2000
 _MOST_LINES = 10
+_FORECAST_BATCHES = 300
 
 
 def by_day(run: Run) -> Chart:
@@ -75,9 +76,24 @@ def by_time(run: Run) -> Chart:
     return chart
 
 
+def forecast(run: Run) -> Chart:
+    """For the symbol with the most rows."""
+    rows, symbol = run.scored, run.scored["symbol"].drop_nulls().mode().min()
+    rows = rows if symbol is None else rows.filter(pl.col("symbol") == pl.lit(symbol))
+    rows = rows.group_by("date", "time", maintain_order=True).agg(pl.col("target", "prediction").mean())
+    whose = "" if symbol is None else f" of {run.task.symbol} {printable(str(symbol))}"
+    count = f"{min(rows.height, _FORECAST_BATCHES):,} of {rows.height:,}"
+    chart = Chart("Forecast against actual", f"The last {count} batches{whose}.")
+    rows = rows.tail(_FORECAST_BATCHES)
+    with drawing(chart, run.task.date, run.task.target) as axes:
+        x = along(axes, rows["date"] if rows["date"].is_unique().all() else rows["date"].cast(pl.String))
+        axes.plot(x, rows["target"].to_numpy(), _marked(x), color=PALE, linewidth=2, label="actual")
+        axes.plot(x, rows["prediction"].to_numpy(), _marked(x), color=INK, linewidth=1, label="forecast")
+    return chart
+
+
 def deciles(run: Run) -> Chart:
-    within = " within each batch" if run.metric.across_symbols else ""
-    chart = Chart("Mean label by decile of prediction", f"Rows are ranked{within}; 10 is the highest tenth.")
+    chart = Chart("Mean label by decile of prediction", "10 is the highest tenth.")
     with drawing(chart, "decile of prediction", f"mean {run.task.target}") as axes:
         axes.bar(run.deciles["decile"], run.deciles["target"], color=INK)
         axes.set_xticks(range(1, 11))

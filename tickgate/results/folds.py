@@ -38,6 +38,9 @@ class RunFolder:
         path = self.path / run_folder.table_name("submission", whole=not self.record.error)
         return path.stat().st_mtime_ns if path.exists() else None
 
+    def has(self, name: str) -> bool:
+        return (self.path / run_folder.table_name(name, whole=not self.record.error)).exists()
+
     def table(self, name: str) -> pl.DataFrame:
         self.require_unchanged()
         path = self.path / run_folder.table_name(name, whole=not self.record.error)
@@ -77,6 +80,9 @@ class Joined(RunFolder):
     def require_unchanged(self) -> None:
         for part in self.parts:
             part.require_unchanged()
+
+    def has(self, name: str) -> bool:
+        return bool(self._kept) and all(part.has(name) for part, _ in self._kept)
 
     def table(self, name: str) -> pl.DataFrame:
         if not self._kept:

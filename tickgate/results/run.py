@@ -1,8 +1,10 @@
 """A run folder, opened."""
 
+import math
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
+from statistics import median_high
 from typing import Any
 
 import polars as pl
@@ -14,15 +16,15 @@ from tickgate.results.baselines import Baselines, Lead
 from tickgate.results.budget import Budget, project
 from tickgate.results.folds import Folds, RunFolder, open_folder
 from tickgate.results.profile import Profile
+from tickgate.results.trading import Trading
 from tickgate_core.errors import DataError, UndefinedMetricError
 from tickgate_core.metrics.days import Breakdown, DaySums
 from tickgate_core.metrics.kept import Kept, KeptDays
 from tickgate_core.metrics.metric import Metric
 from tickgate_core.metrics.own import is_own
+from tickgate_core.metrics.rows import long_rows, scored_rows
 from tickgate_core.paths import PathArgument
 from tickgate_core.record import Record
-
-_QUICK_DAYS = 1000  # up to here, an interval is quick enough for the end of every run
 
 
 class Run(Printable):
@@ -73,6 +75,11 @@ class Run(Printable):
         return self._files.scored()
 
     @cached_property
+    def predictions(self) -> pl.DataFrame:
+        """Every prediction, labelled or not, with its date, time and symbol."""
+        return long_rows(self.solution, self.submission, self.task)["date", "time", "symbol", "prediction"]
+
+    @cached_property
     def by_batch(self) -> pl.DataFrame:
         return self._files.table("batches")
 
@@ -101,7 +108,19 @@ class Run(Printable):
     @cached_property
     def lead(self) -> Lead | None:
         """The paired difference from the metric's reference, such as buy and hold, if it has one."""
-        return self._lead(with_interval=True)
+        if self.score is None or not (self.metric.reference and self.reference):
+            return None
+        return self._lead_over(self.metric.reference.title, self.reference)
+
+    @cached_property
+    def against_last(self) -> Lead | None:
+        """The paired difference from the built-in `last`, for a task of one's own that is not a ranking."""
+        if self.score is None or is_own(self.metric) or not self._files.has("last"):
+            return None
+        last = self._files.table("last")
+        last = last.select(pl.all().clip(*self.task.clip)) if self.task.clip else last
+        other = DaySums(scored_rows(self.solution, last, self.task), self.metric, self.record.overlap)
+        return None if math.isnan(other.score) else self._lead_over("last, the newest known label,", other)
 
     @cached_property
     def by_day(self) -> pl.DataFrame:
@@ -120,6 +139,33 @@ class Run(Printable):
     def deciles(self) -> pl.DataFrame:
         """The mean label in each tenth of the predictions: of a batch's, for a metric across symbols."""
         return tables.deciles(self.scored, within_batches=self.metric.across_symbols)
+
+    @cached_property
+    def ic(self) -> pl.DataFrame:
+        """For a ranking task: each batch's IC, and their cumulative sum."""
+        return self._trading.ic()
+
+    @cached_property
+    def quantiles(self) -> pl.DataFrame:
+        """For a ranking task: the label of each fifth of a batch, less the batch's mean, with its interval."""
+        return self._trading.quantiles()
+
+    @property
+    def spread(self) -> pl.DataFrame:
+        """For a ranking task: each batch's top fifth less its bottom fifth, and the turnover of both."""
+        return self._trading.spread
+
+    @cached_property
+    def break_even(self) -> pl.DataFrame:
+        """For a ranking task: the mean spread and turnover, and the cost of trading that would use the spread
+        up.
+        """
+        return self._trading.break_even()
+
+    @cached_property
+    def late(self) -> pl.DataFrame:
+        """For a ranking task: the score when each prediction is used some batches late."""
+        return self._trading.late()
 
     @cached_property
     def distributions(self) -> pl.DataFrame:
@@ -166,16 +212,16 @@ class Run(Printable):
 
     def to_dict(self) -> dict[str, Any]:
         more: dict[str, Any] = {"folder": str(self.folder), "budget": self.budget.to_dict()}
-        if lead := self._quick_lead():
-            more["lead"] = asdict(lead)
+        more |= {"interval": self.interval} | ({"lead": asdict(self.lead)} if self.lead else {})
         return self.record.to_dict() | more | ({"profile": self.profile.to_dict()} if self.profile else {})
 
     def _text(self) -> str:
-        lines = [*self.facts(), ("saved", str(self.folder))]
-        if lead := self._quick_lead():
-            lines.append(("to beat", str(lead)))
-        text = wording.table([*lines, ("score", summary.score_line(self.record, self.metric))])
-        return f"{text}\n\n{self.profile}" if self.profile else text
+        lines = [("score", summary.score_line(self.record, self.metric, self.interval))]
+        lines += [("to beat", str(self.lead))] if self.lead else []
+        parts = [wording.table([*lines, *self.facts(), ("saved", str(self.folder))])]
+        if self.record.unlabelled_rows and not (self.record.scored_rows or self.error):
+            parts.append(summary.newest_predictions(self.predictions, self.task))
+        return "\n\n".join([*parts, *([str(self.profile)] if self.profile else [])])
 
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.status}, score {self.score}>"
@@ -198,11 +244,19 @@ class Run(Printable):
     def _by(self, key: str) -> pl.DataFrame:
         return tables.score_by(key, self.scored, self.breakdown.by(key))
 
-    def _quick_lead(self) -> Lead | None:
-        return self.lead if len(self.record.days) <= _QUICK_DAYS else self._lead(with_interval=False)
+    def _lead_over(self, title: str, other: Breakdown) -> Lead:
+        return Lead(
+            title, other.score, self.require_score() - other.score, self.breakdown.interval(minus=other)
+        )
 
-    def _lead(self, *, with_interval: bool) -> Lead | None:
-        if self.score is None or not (self.metric.reference and (other := self.reference)):
-            return None
-        ends = self.breakdown.interval(minus=other) if with_interval else None
-        return Lead(self.metric.reference.title, other.score, self.score - other.score, ends)
+    @cached_property
+    def _trading(self) -> Trading:
+        if not self.metric.across_symbols or is_own(self.metric):
+            raise UndefinedMetricError(
+                f"That table is for ic, rank_ic and rank_ic_sharpe, not {self.metric.title}."
+            )
+        record = self.record
+        holding = record.label_batches or record.overlap * median_high(day.batches for day in record.days)
+        return Trading(
+            long_rows(self.solution, self.submission, self.task), self.metric, record.overlap, holding
+        )

@@ -1,20 +1,40 @@
 """The few lines printed at the end of a run."""
 
+import polars as pl
+
 from tickgate import wording
 from tickgate.results.budget import Budget
 from tickgate.wording import duration
-from tickgate_core.errors import counted, listed
+from tickgate_core.errors import counted, listed, option
 from tickgate_core.metrics.metric import Metric
 from tickgate_core.metrics.own import is_own
 from tickgate_core.record import Latency, Record
+from tickgate_core.task import Task
+
+_SHOWN_PREDICTIONS = 40
 
 
-def score_line(record: Record, metric: Metric) -> str:
+def score_line(record: Record, metric: Metric, interval: tuple[float, float] | None) -> str:
     if record.score is None:
         return f"none: {record.no_score}"
+    score = wording.estimate(record.score, interval)
+    score += f", 95% interval {wording.interval(interval)}" if interval else ""
     scored = counted(record.scored_rows, "scored row")
     direction = f"; {'higher' if metric.higher_is_better else 'lower'} is better" if is_own(metric) else ""
-    return f"{wording.number(record.score)} ({metric.title} on {scored}, against {record.truth}{direction})"
+    too_few = "" if interval else "; too few days for an interval"
+    return f"{score} ({metric.title} on {scored}, against {record.truth}{direction}{too_few})"
+
+
+def newest_predictions(predictions: pl.DataFrame, task: Task) -> str:
+    """For days that have no labels yet, where the predictions are all that there is to see."""
+    has_times = bool(task.time) or predictions["time"].dtype == pl.Time
+    shown = predictions.drop(["time"] * (not has_times) + ["symbol"] * predictions["symbol"].has_nulls())
+    lines = [
+        shown.columns,
+        *([*map(str, keys), wording.number(value)] for *keys, value in shown.tail(_SHOWN_PREDICTIONS).rows()),
+    ]
+    more = f"\nThese are the last of {shown.height:,}. To save all, pass {option('predictions', 'FILE')}."
+    return wording.table(lines) + more * (shown.height > _SHOWN_PREDICTIONS)
 
 
 def facts(record: Record, budget: Budget, folds: list[str]) -> list[tuple[str, str]]:
@@ -35,9 +55,9 @@ def facts(record: Record, budget: Budget, folds: list[str]) -> list[tuple[str, s
         ("withheld", listed(record.withheld, 4)),
         ("on trust", listed(record.trusted, 6, "; ")),
         ("rows", _rows(record)),
-        *(_latency(record, record.latency) if record.latency else []),
+        *(_latency(record, record.latency) if record.latency and record.task.limits.timeout else []),
     ]
-    if record.batches and not folds:
+    if record.batches and budget.has_horizon and not folds:
         lines += [("" if index else "budget", line) for index, line in enumerate(budget.lines())]
     lines += [("note", note) for note in _notes(record)]
     return [(name, text) for name, text in lines if text]
@@ -54,8 +74,7 @@ def _rows(record: Record) -> str:
 
 def _latency(record: Record, latency: Latency) -> list[tuple[str, str]]:
     usual = ", ".join(f"{key} {duration(getattr(latency, key))}" for key in ("p50", "p90", "p99", "first"))
-    limit = record.task.limits.timeout
-    slowest = duration(latency.max) + (f" of the {limit:g} s limit" if limit else "")
+    slowest = f"{duration(latency.max)} of the {record.task.limits.timeout:g} s limit"
     place = wording.batch(record.task, latency.slowest_date, latency.slowest_time)
     return [("latency", usual), ("slowest", f"{slowest}, at {place}")]
 

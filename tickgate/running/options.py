@@ -111,7 +111,9 @@ class PoolOptions:
 class SingleOptions(Options):
     """For the commands that take one predictor."""
 
-    predictor: Annotated[Any, Help('A name such as "model.py"; or a callable, object or class.')] = None
+    predictor: Annotated[
+        Any, Help('A name such as "model.py"; or a callable, object, class or estimator.')
+    ] = None
     data: Annotated[
         OptionalData,
         Help("Train as a path or a frame, or test and then its lags. Left out, it is synthetic.", "PATH"),
@@ -123,7 +125,16 @@ class SingleOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(PoolOptions, LocalOptions, DayOptions, SingleOptions):
+class OneRunOptions(DayOptions, SingleOptions):
+    """For the commands that make one run."""
+
+    predictions: Annotated[
+        OptionalPath, Help("A new CSV or Parquet file for each prediction with its keys.", "FILE")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(PoolOptions, LocalOptions, OneRunOptions):
     remembers_days: Annotated[
         int | None, Help("To split a run among workers: how many earlier days can affect a prediction.", "K")
     ] = None
@@ -144,7 +155,7 @@ class RunOptions(PoolOptions, LocalOptions, DayOptions, SingleOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RerunOptions(DayOptions, SingleOptions):
+class RerunOptions(OneRunOptions):
     requirements: Annotated[OptionalPath, Help("A pip file, installed in the predictor's image.", "FILE")] = (
         None
     )

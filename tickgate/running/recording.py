@@ -30,6 +30,7 @@ def start_record(spec: RunSpec, source: TableSource) -> tuple[Path, Recorder]:
         closest_features=source.closest_features,
         refit_days=spec.span.refit,
         overlap=source.overlap,
+        label_batches=source.label_batches,
         task=source.task,
     )
     folder = new_folder(spec.out, spec.predictor.name)

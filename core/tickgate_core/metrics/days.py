@@ -14,6 +14,7 @@ from tickgate_core.metrics.rows import group_numbers, group_rows
 
 _RESAMPLES = 2000
 _TABLE_RESAMPLES = 500  # each takes a pass over the table
+_AT_ONCE = 100
 _RANK_BINS = 1000
 
 
@@ -105,7 +106,11 @@ class DaySums(Breakdown):
         drawn = round(self.days / length)
         random, chances = np.random.default_rng(0), np.full(self.days, 1 / self.days)
         count = _TABLE_RESAMPLES if self._metric.tabled else _RESAMPLES
-        return self._scores(np.array([random.multinomial(drawn, chances) @ blocks for _ in range(count)]))
+        return self._scores(
+            np.concatenate(
+                [random.multinomial(drawn, chances, _AT_ONCE) @ blocks for _ in range(count // _AT_ONCE)]
+            )
+        )
 
     def _half_width(self, replicates: Array, tail: float) -> float:
         from scipy.special import stdtrit

@@ -13,6 +13,7 @@ from tickgate_core.calendar import Date
 from tickgate_core.task import Task
 
 FIRST_ROW = "__first_row"  # in lags: where the batch that they come with starts, among a block's rows
+LAST = "__last"
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Block:
     lag_places: list[NDArray[np.int64]]  # for each of those, its `FIRST_ROW`
     waits: list[int]  # for each day, how many days later all its scored labels are known
     refits: list[int]  # the days before which `fit` is called again
+    last: pl.Series | None  # for each row, what the built-in `last` predicts, if a report compares with it
 
     @cached_property
     def bounds(self) -> list[int]:

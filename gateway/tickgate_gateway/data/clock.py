@@ -82,6 +82,13 @@ class Clock:
             return day - 1
         return int(self._days["last"][day - 1]) if day else -NEVER
 
+    def usual_batches(self, delay: str) -> int:
+        """How many batches lie between a row and its label, in the table's first days."""
+        rows = next(self._chunks([*self._task.keys, *filter(None, [self._task.known])]))
+        now, known = rows.select(now=self.moment, known=self.known(delay, range(0))).to_numpy().T
+        batches = np.unique(now)
+        return max(1, int(np.median(batches.searchsorted(known) - batches.searchsorted(now))))
+
     @cached_property
     def moment(self) -> pl.Expr:
         """Each row's time. For dates that are whole numbers it is the date itself."""

@@ -15,7 +15,7 @@ from tickgate_core.delays import Delay
 from tickgate_core.errors import DataError, UsageError
 from tickgate_core.task import Task
 from tickgate_gateway.data import checks
-from tickgate_gateway.data.block import FIRST_ROW, Block, Day
+from tickgate_gateway.data.block import FIRST_ROW, LAST, Block, Day
 from tickgate_gateway.data.clock import Clock, Numbers, Waits
 from tickgate_gateway.data.columns import lookalikes, polars_types
 from tickgate_gateway.data.origin import Origin
@@ -90,6 +90,7 @@ class TableSource(ABC):
                 [frame[FIRST_ROW].to_numpy() for frame in lags],
                 self._waits[days.start : days.stop].tolist(),
                 [day - first for day in days if self._refits_on(day)],
+                rows[LAST] if LAST in rows.columns else None,
             )
 
     def waits(self, delay: Delay) -> Waits:
@@ -103,6 +104,13 @@ class TableSource(ABC):
     def overlap(self) -> int:
         """Over how many days a scored label builds up."""
         return max(self.waits(delay).usual for delay in self._scored_delays)
+
+    @property
+    def label_batches(self) -> int | None:
+        """For a ranking task whose delay is no count of days: how many batches a scored label usually spans."""
+        delay = self.task.delays.get(self.task.target)
+        is_needed = self.clock and isinstance(delay, str) and self.task.measure.across_symbols
+        return self.clock.usual_batches(str(delay)) if self.clock and is_needed else None
 
     @cached_property
     def _waits(self) -> Numbers:

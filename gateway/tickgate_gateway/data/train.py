@@ -6,12 +6,14 @@ from pathlib import Path
 import polars as pl
 
 from tickgate_core.calendar import Date, Span
-from tickgate_core.task import Task
+from tickgate_core.task import Calling, Task
 from tickgate_gateway.data import checks, leaks, overlap, tracking
+from tickgate_gateway.data.block import LAST
 from tickgate_gateway.data.checks import in_order
 from tickgate_gateway.data.clock import Clock
 from tickgate_gateway.data.columns import day_of
 from tickgate_gateway.data.lag_queue import OWN_DAY, LagQueue
+from tickgate_gateway.data.newest import NewestLabels
 from tickgate_gateway.data.table import DAY, Table
 from tickgate_gateway.data.table_source import TableSource
 from tickgate_gateway.source import History
@@ -93,16 +95,28 @@ class TrainSource(TableSource):
 
     def _read(self, parts: list[Sequence[Date]]) -> Iterator[tuple[pl.DataFrame, list[pl.DataFrame]]]:
         task, queue = self.task, self._queue(parts[0][0])
+        newest = (
+            NewestLabels(task, self.clock.moment, self._history(None).rows) if self._is_of_levels else None
+        )
         for dates in parts:
             rows = self.table.read_numbered(dates, list(self.table.types))
             rows = self._with_scored(in_order(rows, [DAY, *task.keys]))
-            lags = list(map(self._with_label_date, queue.advance(rows)))
+            lags = queue.advance(rows)
+            rows = rows.hstack([newest.advance(rows, lags[0]).alias(LAST)]) if newest else rows
+            lags = list(map(self._with_label_date, lags))
             if task.calling.lags == "columns":
                 rows, lags = (
                     rows.hstack(leaks.matched(task, rows, lags[0], list(task.lag_names.values()))),
                     [],
                 )
             yield rows, lags
+
+    @property
+    def _is_of_levels(self) -> bool:
+        """Whether a label's own past may be hard to beat, as that of a price or of demand is."""
+        task = self.task
+        is_plain = task.calling == Calling() and not (task.competition or task.renumber)
+        return is_plain and task.predicts == "number" and not task.measure.across_symbols
 
     def _with_label_date(self, lags: pl.DataFrame) -> pl.DataFrame:
         task, own_days, lags = self.task, lags[OWN_DAY], lags.drop(OWN_DAY)

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from tickgate_core.task import Task
+from tickgate_server.baselines.last import Last
 from tickgate_server.state import current_task
 
 
@@ -49,5 +50,6 @@ BASELINES: dict[str, Callable[..., Callable[..., Any]]] = {
     "zero": lambda: Constant(0.0),
     "constant": Constant,
     "noise": Noise,
+    "last": lambda: Last(current_task()),
     "ridge": _ridge,
 }

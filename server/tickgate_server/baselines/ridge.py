@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tickgate_core.errors import UsageError
 from tickgate_core.task import Task
 from tickgate_server.waiting import WaitingRows
 
@@ -18,8 +17,7 @@ class OnlineRidge:
     """Keeps only the normal equations and the rows whose labels are still to come."""
 
     def __init__(self, task: Task, penalty: float) -> None:
-        if (task.calling.lags, task.calling.reply) != ("frame", "rows"):
-            raise UsageError("ridge predicts a label row by row, which this task does not. Try noise.")
+        task.require_rows("ridge")
         self._task, self._penalty = task, penalty
         self._waiting: WaitingRows[NDArray[Any]] = WaitingRows(task)  # each row's inputs, then its weight
         self._features: list[str] | None = None

@@ -16,7 +16,7 @@ from tickgate_protos.wire import KAGGLE_ENDPOINT
 from tickgate_server import notices
 from tickgate_server.kaggle.package import HostedServer
 from tickgate_server.kaggle.surroundings import NO_TICKGATE
-from tickgate_server.loading.callables import accepts
+from tickgate_server.loading.signatures import accepts
 
 NEVER_SERVES = (
     "it never calls serve(). Hand predict to the competition's server class, and call serve() "

@@ -2,14 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from tickgate_core.errors import ErrorKind, PredictorError, UsageError, listed, option
 from tickgate_core.task import Task
 from tickgate_server import notices
-
-Function = Callable[..., Any]
+from tickgate_server.loading.signatures import Function, accepts
 
 
 def find_callables(
@@ -25,6 +24,8 @@ def find_callables(
     """
     if inspect.isclass(target):
         target, settings = construct(target, settings), {}
+    if model := _adapted(target, task, settings):
+        return model.predict, model.fit
     predict = target if callable(target) else getattr(target, "predict", None)
     if not callable(predict):
         raise PredictorError(
@@ -41,6 +42,25 @@ def find_callables(
         predict, arguments, for_predict, f"a predictor that takes ({', '.join(['test', *lags])})"
     )
     return predict, fit and _checked(fit, 1, for_fit, "fit(history)")
+
+
+def _adapted(target: Any, task: Task, settings: Mapping[str, Any]) -> Any:
+    """A predictor around a model of river or scikit-learn, if that is what `target` is."""
+    if hasattr(target, "learn_one") and hasattr(target, "predict_one"):
+        from tickgate_server.estimators.online import OnlineModel
+
+        return OnlineModel(target, task, settings)
+    fit, predict = (getattr(target, name, None) for name in ("fit", "predict"))
+    if (
+        hasattr(target, "get_params")
+        and fit
+        and not _takes_history(fit)
+        and (not predict or accepts(predict, 1))
+    ):
+        from tickgate_server.estimators.scikit import Estimator
+
+        return Estimator(target, task, settings)
+    return None
 
 
 def _find_fit(target: Any, predict: Function, beside: Function | None) -> Function | None:
@@ -120,13 +140,3 @@ def _unknown_setting(function: Function, name: str, positional: int) -> UsageErr
 
 def _spell(function: Function) -> str:
     return f"{getattr(function, '__name__', type(function).__name__)}{inspect.signature(function)}"
-
-
-def accepts(function: Function, arguments: int, keywords: Mapping[str, Any] | None = None) -> bool:
-    try:
-        inspect.signature(function).bind(*[None] * arguments, **(keywords or {}))
-    except TypeError:
-        return False
-    except ValueError:
-        pass
-    return True

@@ -20,8 +20,9 @@ from tickgate_server.kaggle.package import HostedServer
 from tickgate_server.kaggle.paths import KagglePaths
 from tickgate_server.kaggle.scratch import Scratch
 from tickgate_server.kaggle.surroundings import offer_stand_in
-from tickgate_server.loading.callables import Function, construct, find_callables, module_fit
+from tickgate_server.loading.callables import construct, find_callables, module_fit
 from tickgate_server.loading.files import run_script
+from tickgate_server.loading.signatures import Function
 from tickgate_server.loading.submission import Submission
 from tickgate_server.tracebacks import format_error
 
@@ -48,7 +49,8 @@ def _load(launch: Launch, scratch: Scratch) -> Predictor:
     spec, settings = launch.predictor, launch.settings
     if spec.kind == "built-in":
         numbers = [float(spec.attribute)] if spec.attribute else []
-        return Predictor(construct(BASELINES[spec.source], settings, *numbers))
+        baseline = construct(BASELINES[spec.source], settings, *numbers)
+        return Predictor(baseline, getattr(baseline, "fit", None))
     if spec.kind == "copy":
         KagglePaths(launch.stage)
         target, fit, settings, states = pickling.loads(spec.content)

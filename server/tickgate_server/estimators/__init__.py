@@ -1,0 +1,1 @@
+"""Makes predictors of models that know nothing of tickgate: scikit-learn's, and river's."""

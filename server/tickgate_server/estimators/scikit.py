@@ -1,0 +1,98 @@
+"""A scikit-learn estimator, or one of another library that follows its conventions."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from sklearn.base import clone
+
+from tickgate_core.errors import UsageError, listed
+from tickgate_core.task import Task
+from tickgate_server import notices
+
+
+class Estimator:
+    """Each fit starts from a fresh clone. It gets the task's features as a pandas frame."""
+
+    def __init__(self, estimator: Any, task: Task, settings: Mapping[str, Any]) -> None:
+        task.require_rows("An estimator")
+        if unknown := [name for name in settings if name not in estimator.get_params()]:
+            raise UsageError(
+                f"The estimator takes no setting called {unknown[0]!r}. It takes "
+                f"{listed(list(estimator.get_params()), 12)}."
+            )
+        self._task, self._template = task, clone(estimator).set_params(**settings)
+        self._names = pd.Index(task.features)
+        self._weight_keyword = _weight_keyword(self._template) if task.weight else None
+        if task.weight and not self._weight_keyword:
+            notices.note(f"The estimator takes no sample_weight, so it was fitted without {task.weight}.")
+
+    def fit(self, history: pl.LazyFrame) -> None:
+        task = self._task
+        rows = history.select(*task.keys, *task.weights, *task.features, task.target).collect()
+        rows = rows.filter(rows[task.target].is_not_null())
+        if rows.is_empty():
+            raise ValueError("the history has no row with a label, so there is nothing to fit.")
+        if not rows[task.date].is_sorted() or task.time:
+            rows = rows.sort(task.keys, maintain_order=True)
+        weights = {self._weight_keyword: rows[str(task.weight)].to_numpy()} if self._weight_keyword else {}
+        labels = rows[task.target].to_numpy(writable=True)
+        self._model = self._explaining_nulls(
+            lambda features: clone(self._template).fit(features, labels, **weights), rows
+        )
+
+    def predict(self, test: pl.DataFrame, lags: pl.DataFrame | None) -> pl.DataFrame:
+        values = np.asarray(self._explaining_nulls(self._values, test), dtype=np.float64)
+        return pl.DataFrame([test[self._task.id], pl.Series(self._task.target, values.ravel())])
+
+    def _values(self, features: pd.DataFrame) -> Any:
+        model = self._model
+        if self._task.predicts in ("probability", "rank") and hasattr(model, "predict_proba"):
+            if len(model.classes_) > 2:
+                raise ValueError(
+                    f"a replay takes one probability a row, and there are {len(model.classes_)} classes."
+                )
+            # The larger class is the positive one, unless the history had only 0.
+            return model.predict_proba(features)[:, -1] * (len(model.classes_) == 2 or model.classes_[0] > 0)
+        if self._task.predicts == "rank" and hasattr(model, "decision_function"):
+            return model.decision_function(features)
+        return model.predict(features)
+
+    def _explaining_nulls(self, call: Callable[[pd.DataFrame], Any], rows: pl.DataFrame) -> Any:
+        try:
+            return call(self._features(rows))
+        except ValueError as error:
+            nulls = [name for name in self._task.features if rows[name].has_nulls()]
+            try:  # the nulls are to blame only if it works without them
+                call(
+                    self._features(rows.with_columns(pl.col(nulls).fill_null(strategy="zero")))
+                ) if nulls else None
+            except ValueError:
+                nulls = []
+            if not nulls:
+                raise error from None
+        raise ValueError(
+            f"{listed(nulls)} has nulls, which this estimator cannot take. Fill them in prepare, or put an "
+            "imputer before it, as in make_pipeline(SimpleImputer(), estimator)."
+        )
+
+    def _features(self, rows: pl.DataFrame) -> pd.DataFrame:
+        columns = [rows.get_column(name) for name in self._task.features]
+        if all(column.dtype.is_float() for column in columns):  # several times as fast as `to_pandas`
+            return pd.DataFrame(
+                np.array([column.to_numpy() for column in columns]).T, columns=self._names, copy=False
+            )
+        return pl.DataFrame(columns).to_pandas()
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    """A pipeline hands the weights to its last step, and a search to the estimator that it tries."""
+    if steps := getattr(estimator, "steps", None):
+        return (inner := _weight_keyword(steps[-1][1])) and f"{steps[-1][0]}__{inner}"
+    if "sample_weight" in inspect.signature(estimator.fit).parameters:
+        return "sample_weight"
+    wrapped = [getattr(estimator, name, None) for name in ("estimator", "regressor")]
+    return next((_weight_keyword(one) for one in wrapped if hasattr(one, "fit")), None)
