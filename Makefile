@@ -51,6 +51,7 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/replay.py all $(if $(KAGGLE),--kaggle $(KAGGLE))
 	$(BIN)/python benchmarks/competitions.py $(if $(HULL),--hull $(HULL)) $(if $(MITSUI),--mitsui $(MITSUI))
+	$(BIN)/python benchmarks/research.py
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/scale.py
 

@@ -82,3 +82,9 @@ def kaggle_package(kaggles_port):
     relay = Path(folder, "kaggle_evaluation/core/relay.py").read_text()
     assert "[::]" not in relay, "point that copy's server at 127.0.0.1 first"
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call():
+    """This variable changes with each test, and runs in different environments share no warm process."""
+    os.environ.pop("PYTEST_CURRENT_TEST", None)

@@ -28,11 +28,15 @@ class Contract:
     def read(self, tally: Tally, index: int, reply: Reply) -> None:
         """Put the predictions for batch `index` among the tally's values."""
         start, stop = tally.block.bounds[index : index + 2]
-        if not (data := reply.frame) and reply.HasField("number") and self._task.calling.reply == "number":
+        if self._has_ids and (data := reply.plain) and not len(data) % 16:
+            both = np.frombuffer(data, np.int64)
+            columns = [both[: len(both) // 2], both[len(both) // 2 :].view(np.float64)]
+        elif reply.HasField("number") and self._task.calling.reply == "number":
             tally.values[start:stop] = reply.number
             return
-        shape = self._shapes.get(len(data))
-        columns = (shape and shape.columns(data)) or self._parse(data)
+        else:
+            shape = self._shapes.get(len(data := reply.frame))
+            columns = (shape and shape.columns(data)) or self._parse(data)
         if len(columns[0]) != stop - start:
             raise InvalidReplyError(_wrong_length(stop - start, len(columns[0])))
         if not self._has_ids:

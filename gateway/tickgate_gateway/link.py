@@ -30,7 +30,7 @@ _EXIT_SECONDS = 5  # how long a lost connection waits to learn why
 class Link:
     """A stream's own deadline covers the whole run, so a thread watches the deadline of each wait."""
 
-    def __init__(self, host: Host, task: Task) -> None:
+    def __init__(self, host: Host, task: Task, stop: threading.Event) -> None:
         self._host, self._task, self._limits = host, task, task.limits
         self._transport: Transport | None = None
         self._serving = False
@@ -38,7 +38,7 @@ class Link:
         self._clock_lock = threading.Lock()
         self._origin = self._read_at = time.monotonic()
         self._in_debugger = 0.0
-        self.interrupted = False
+        self.stop = stop
 
     def now(self) -> float:
         """Seconds since the start, less the time that the gateway was suspended or a debugger was open."""
@@ -83,7 +83,7 @@ class Link:
 
     def receive(self, deadline: float = math.inf) -> Response:
         assert self._transport
-        if self.interrupted or self.now() > (self._limits.total_timeout or math.inf):
+        if self.stop.is_set() or self.now() > (self._limits.total_timeout or math.inf):
             self._check(deadline)
         self._wait = (deadline,)
         try:
@@ -115,7 +115,7 @@ class Link:
     def _check(self, deadline: float) -> None:
         self._in_debugger = self.paused_seconds()
         limits, now = self._limits, self.now()
-        if self.interrupted:
+        if self.stop.is_set():
             raise InterruptError("the run was interrupted.")
         if ended := self._host.exit_error():
             raise ended

@@ -2,6 +2,7 @@
 
 import json
 import math
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -46,6 +47,7 @@ class ReplayOptions:
     kaggle_rules: bool = False
     # It gets each day's peak of memory, and may raise to stop the run.
     on_day: Callable[[int], None] | None = None
+    stop: threading.Event | None = None
 
 
 class Replay:
@@ -60,7 +62,7 @@ class Replay:
         self._paused = 0.0  # seconds in a debugger that have been taken off a call
         self._in_flight: deque[int] = deque()  # for each request, the batches that it takes the block to
         self._since = 0.0  # when the wait for the next response began
-        self.link = Link(host, source.task)
+        self.link = Link(host, source.task, options.stop or threading.Event())
         self.doing = "waiting for the predictor"
         self.tally: Tally | None = None
 
@@ -71,7 +73,7 @@ class Replay:
 
     def interrupt(self) -> None:
         """Make `play` raise at its next wait. A signal handler may call this."""
-        self.link.interrupted = True
+        self.link.stop.set()
 
     def play(self, add: Callable[[list[DayRecord], dict[str, pl.DataFrame]], None]) -> None:
         """Each block's results go to `add`, also those before a failure, on another thread than this."""
@@ -119,7 +121,10 @@ class Replay:
         if greeting.has_fit:
             self._fit(None)
         elif self._record.refit_days:
-            raise UsageError(f"{option('refit_days')} calls fit(history), and none is called in this run.")
+            raise UsageError(
+                f"{option('refit_days')} calls fit(history), which this predictor lacks. Its parameter must "
+                f"have that name."
+            )
         self._record.startup_seconds = self.link.now()
         self.doing, self._paused = "first batch", self.link.paused_seconds()
 

@@ -32,11 +32,15 @@ class Predictor:
 class Handler:
     """One run's calls. Create it on the thread that will make them."""
 
-    def __init__(self, predictor: Predictor, task: Task, kaggle_rules: bool = False) -> None:
+    def __init__(
+        self, predictor: Predictor, task: Task, kaggle_rules: bool = False, *, plain: bool = False
+    ) -> None:
+        """With `plain`, the gateway is ours, and takes replies in that form."""
         self._predictor, self._task, self._kaggle_rules = predictor, task, kaggle_rules
         self.state = state.begin(task)
         self._rules = ReplyRules(task) if predictor.submission else None
         self._takes_numbers = task.calling.reply == "number"
+        self._plain_columns = [task.id, *task.predictions] if plain and task.calling.reply == "rows" else None
         self._no_lags = [None] * task.lag_frames
         self.kept_frames = KeptFrames()
         self.thread_id = threading.get_ident()
@@ -88,10 +92,7 @@ class Handler:
         except BaseException as error:
             return Reply(failure=self._failure("predict", error))
         try:
-            number = replies.as_number(result) if self._takes_numbers else None
-            reply = (
-                Reply(frame=replies.as_frame(result, self._task)) if number is None else Reply(number=number)
-            )
+            reply = self._reply(result)
         except InvalidReplyError as error:
             return Reply(failure=Failure(kind=error.kind.value, message=error.message))
         if self._rules and (why := self._rules.broken_by(result)):
@@ -99,6 +100,13 @@ class Handler:
                 return Reply(failure=Failure(kind=ErrorKind.REJECTED.value, message=why))
             notices.kaggle_would_reject(why)
         return reply
+
+    def _reply(self, result: object) -> Reply:
+        if self._plain_columns and (plain := replies.as_plain(result, self._plain_columns)):
+            return Reply(plain=plain)
+        if self._takes_numbers and (number := replies.as_number(result)) is not None:
+            return Reply(number=number)
+        return Reply(frame=replies.as_frame(result, self._task))
 
     def _failure(self, function: str, error: BaseException) -> Failure:
         self.error = error

@@ -8,6 +8,7 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,18 +47,23 @@ def _unshare() -> None:
     _mount("/", "/", _RECURSIVE | _SLAVE)  # nothing that we mount shows outside
 
 
-def unshare() -> int | None:
-    """Get a mount namespace, and its number, if the system allows. No library may have started a thread."""
+@cache
+def is_allowed() -> bool:
+    """Some systems grant a user namespace and then refuse its use. There is no way back, so try in a fork."""
     if sys.platform != "linux":
-        return None
-    # Some systems grant a user namespace and then refuse its use. There is no way back, so try in a fork.
+        return False
     if not (trial := os.fork()):
         try:
             _unshare()
             os._exit(0)
         finally:
             os._exit(1)
-    if os.waitpid(trial, 0)[1]:
+    return not os.waitpid(trial, 0)[1]
+
+
+def unshare() -> int | None:
+    """Get a mount namespace, and its number, if the system allows. No library may have started a thread."""
+    if not is_allowed():
         return None
     try:
         _unshare()

@@ -10,7 +10,7 @@ import polars as pl
 from tickgate_core.errors import InvalidReplyError
 from tickgate_core.task import Task
 from tickgate_protos import frames
-from tickgate_protos.wire import MAX_REPLY_BYTES, MIB
+from tickgate_protos.wire import MAX_BATCH_ROWS, MAX_REPLY_BYTES, MIB
 
 _FIXES = {"None": " Is a `return` missing?", "a LazyFrame": " Call .collect() on it."}
 _FLOAT32 = struct.Struct("f")
@@ -22,6 +22,18 @@ def as_number(result: object) -> float | None:
         # Kaggle's wire rounds Python's floats, though not NumPy's, and the score must be Kaggle's.
         return float(_FLOAT32.unpack(_FLOAT32.pack(result))[0])
     return float(result) if isinstance(result, Real) else None
+
+
+def as_plain(result: object, columns: list[str]) -> bytes | None:
+    """The usual reply, a frame of just ids and floats, copied at once: the predictor may reuse its arrays."""
+    if type(result) is not pl.DataFrame or result.columns != columns:
+        return None
+    ids, values = result.get_columns()
+    if type(ids.dtype) is not pl.Int64 or type(values.dtype) not in (pl.Float64, pl.Float32):
+        return None
+    if ids.has_nulls() or not 0 < len(ids) <= MAX_BATCH_ROWS:
+        return None
+    return ids.to_numpy().tobytes() + values.to_numpy().astype("d", copy=False).tobytes()
 
 
 def as_frame(result: Any, task: Task) -> bytes:

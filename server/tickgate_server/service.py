@@ -124,7 +124,7 @@ class Server:
 
     def _run(self, start: Start, requests: Iterator[Request]) -> Iterator[Response]:
         task, workspace = Task.from_dict(json.loads(start.task_json)), self._workspace
-        handler = self.handler = Handler(self._predictor, task, start.kaggle_rules)
+        handler = self.handler = Handler(self._predictor, task, start.kaggle_rules, plain=True)
         yield Response(has_fit=self._predictor.fit is not None)
         with contextlib.ExitStack() as stack:
             journal = None

@@ -189,7 +189,7 @@ def test_every_batch_finds_a_peek_on_one_row(bars):
 
     task, rows = replace(TASK, prepare=prepare), bars.filter(datetime.date(2022, 4, 1) > DATE)
     few, every = (tickgate.audit(rows, task=task, cuts=cuts) for cuts in (2, "all"))
-    assert (few.passed, few.cuts) == (True, 2) and "few rows" in str(few)
+    assert (few.passed, few.cuts) == (True, 2) and "few rows" in str(few), str(few)
     assert (every.findings[0].cut, every.cuts) == ("2022-02-17", every.batches - 1)
 
 
@@ -258,3 +258,64 @@ def test_without_prepare_the_label_is_no_feature_and_the_report_names_its_likes(
     assert "that no feature looks ahead; the labels' delay" in str(run)
     near = rows.select(pl.corr("near", "y")).item()
     assert f"near {near:+.3f}, x" in tickgate.report(run).read_text()
+
+
+@pytest.fixture(scope="module")
+def minutes():
+    start = datetime.datetime(2024, 1, 1)
+    stamps = pl.datetime_range(start, start + datetime.timedelta(3), "5m", eager=True)
+    return pl.DataFrame({"date": stamps, "close": np.random.default_rng(0).normal(size=len(stamps)).cumsum()})
+
+
+@pytest.mark.parametrize(
+    "moved",
+    [
+        DATE + datetime.timedelta(minutes=5),
+        DATE.dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo"),
+    ],
+    ids=["stamped at the end", "in another zone"],
+)
+def test_times_that_are_moved_forward_hide_no_leak(minutes, moved):
+    def prepare(raw):
+        return raw.with_columns(moved, x=CLOSE.diff(), next=CLOSE.shift(-1), y=CLOSE.shift(-3) - CLOSE)
+
+    result = tickgate.audit(
+        minutes, task=Task("date", None, "y", ("x", "next"), delay="10m", prepare=prepare)
+    )
+    assert [(one.column, one.delay) for one in result.findings] == [("next", None), ("y", "15m")]
+
+
+def test_times_that_only_prepare_reads_cannot_be_audited(minutes):
+    def prepare(raw):
+        return raw.with_columns(
+            DATE.dt.combine(pl.col("clock")), x=CLOSE.last().over("date"), y=CLOSE.shift(-1)
+        )
+
+    with pytest.raises(tickgate.DataError, match="as the task's time"):
+        tickgate.audit(
+            minutes.with_columns(DATE.dt.date(), clock=DATE.dt.time()),
+            task=Task("date", None, "y", ("x",), delay="5m", prepare=prepare),
+        )
+
+
+def test_a_duration_must_cover_the_longest_gap_in_the_calendar(minutes):
+    def prepare(raw):
+        return raw.with_columns(x=CLOSE, y=CLOSE.shift(-3) - CLOSE)
+
+    halted = minutes.filter(~pl.int_range(pl.len()).is_between(200, 205))
+    (finding,) = tickgate.audit(
+        halted, task=Task("date", None, "y", ("x",), delay="15m", prepare=prepare)
+    ).findings
+    assert finding.delay == "45m"
+
+
+def test_a_raw_label_under_another_name_is_hidden_too_and_rare_values_are_tried(bars):
+    def prepare(raw):
+        tomorrow = CLOSE.pct_change().shift(-1).over("ticker")
+        return raw.with_columns(
+            y="ahead", x=pl.col("ahead").shift(1).over("ticker"), jump=(tomorrow > 0.06).fill_null(False)
+        )
+
+    raw = bars.with_columns(ahead=FORWARD)
+    result = tickgate.audit(raw, task=replace(TASK, features=("x", "jump"), prepare=prepare))
+    assert [finding.column for finding in result.findings] == ["x", "jump"]

@@ -1,8 +1,10 @@
 """The rule: given only what was known at a batch, `prepare` must give what it gives with all the data."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +12,16 @@ import polars as pl
 from tqdm import tqdm
 
 from tickgate.auditing.calling import Prepare
-from tickgate.auditing.cuts import Cuts, choose_cuts
+from tickgate.auditing.cuts import Cuts, at_gaps, at_odd_rows, choose_cuts
 from tickgate.auditing.differences import Expected
 from tickgate.auditing.explaining import Explainer, Sighting, plain_finding
 from tickgate.auditing.ordering import Numbers, Scale
+from tickgate.auditing.raw_labels import RawLabels
 from tickgate.auditing.results import Audit, Finding
 from tickgate_core.calendar import Span
 from tickgate_core.errors import DataError
 from tickgate_core.task import Task
-from tickgate_gateway import NEVER, Table, day_of, open_frame
+from tickgate_gateway import Table, day_of, open_frame
 
 _KEPT_ROWS = 10_000  # of those that differ at one cut
 _UNSTABLE = (
@@ -45,13 +48,20 @@ class Auditor:
         self._stops = np.append(np.flatnonzero(np.diff(places)) + 1, rows.height)  # of each batch
         self._places = places[self._stops - 1]
         self._batches = rows[task.batch_keys][self._stops - 1]
-        self._raw_stops = self._scale.place(raw).searchsorted(self._places, "right")
-        self._raw_known = self._when_raw_labels_are_known()
-        self._too_soon: set[str] = set()  # labels that were there on their own batch
+        if rows.select(pl.struct(task.batch_keys).rle_id().max()).item() >= len(self._places):
+            raise DataError(
+                f"prepare makes several batches of one raw {task.date}, so the audit cannot cut between "
+                f"them. Name the raw data's column of times as the task's time."
+            )
+        self._raw_stops = self._find_raw_stops()
+        self._raw_labels = RawLabels(task, raw, rows, self._scale, self._known)
+        self._too_soon: Counter[str] = Counter()  # at how many cuts each label was right on its own batch
 
     def audit(self, wanted: Cuts, progress: bool) -> Audit:
         days = self._batches.select(day_of(self._task.date, self.rows.schema[self._task.date])).to_series()
-        cuts = choose_cuts(wanted, self._task, self._raw, self._raw_stops, days)
+        telling = [*at_gaps(self._task, self._raw, self._raw_stops), *self._at_the_quickest_labels()]
+        telling += at_odd_rows(self.rows[list(self._task.features)], self._stops, self._raw_stops)
+        cuts = choose_cuts(wanted, self._raw_stops / self._raw.height, days, telling)
         seen: dict[str | None, list[Sighting]] = defaultdict(list)
         errors: dict[int, DataError] = {}
         for cut in tqdm(cuts, "audit", unit="cut", leave=False, delay=0.5, disable=not progress):
@@ -63,7 +73,7 @@ class Auditor:
             for one in sightings:
                 seen[one.difference.column].append(one)
         tried = [cut for cut in cuts if cut not in errors]
-        findings = self._trials(tried) + self._raising(cuts, errors)
+        findings = self._trials(tried, bool(errors)) + self._raising(cuts, errors)
         unstable, explainer = (
             {one.column for one in findings if one.row},
             Explainer(self._task, self.rows, self._batches, len(tried)),
@@ -73,77 +83,94 @@ class Auditor:
             for name in (None, *self.rows.columns)
             if name in seen.keys() - unstable
         ]
-        unproven = [name for name in self._task.labels if name in self._too_soon or name in self._raw_known]
+        unproven = [
+            name
+            for name in self._task.labels
+            if 2 * self._too_soon[name] > len(tried) or name in self._raw_labels.labels
+        ]
         cost = self._prepare.rows_given / self._raw.height
-        return Audit(findings, len(self._batches), len(tried), len(errors), cost, unproven)
+        return Audit(
+            findings,
+            len(self._batches),
+            len(tried),
+            len(errors),
+            cost,
+            unproven,
+            [name for name in unproven if name not in self._raw_labels.labels],
+        )
+
+    def _find_raw_stops(self) -> Numbers:
+        """How many raw rows each batch may use: those up to its own time.
+
+        Where bars that are stamped at their start become bars that are stamped at their end, the raw row of
+        a batch's own time already belongs to the next batch, and is left out.
+        """
+        places = self._scale.place(self._raw)
+        until: Numbers = places.searchsorted(self._places, "right")
+        before: Numbers = places.searchsorted(self._places, "left")
+        if (before == until).all():
+            return until
+        batch = int(np.flatnonzero(before < until)[np.count_nonzero(before < until) // 20])
+        with suppress(DataError):
+            if self._last_batch(self._result(self._raw.head(until[batch]))) > batch:
+                return (
+                    before
+                    if self._last_batch(self._result(self._raw.head(before[batch]))) == batch
+                    else until
+                )
+        return until
+
+    def _at_the_quickest_labels(self) -> Iterator[int]:
+        """For each label, the first batch that brings it fewer batches after its row than any other does."""
+        for name in self._task.labels:
+            now, known = (values[name][self._stops - 1] for values in (self._now, self._known))
+            if len(arrivals := (found := now.searchsorted(known))[found < len(now) - 1]):
+                yield int(arrivals[(arrivals - np.flatnonzero(found < len(now) - 1)).argmin()])
 
     def _try(self, cut: int) -> list[Sighting]:
-        expected, found = self.rows.head(self._stops[cut]), self._result(self._given(cut), cut)
+        found = self._result(self._given(cut))
+        # If `prepare` moves times forward, the rows that it has made of these must be right already.
+        cut = min(max(cut, self._last_batch(found)), len(self._stops) - 2)
+        expected = self.rows.head(self._stops[cut])
+        found = found.head(int(self._scale.place(found).searchsorted(self._places[cut], "right")))
         arrived = {
             name: known[: expected.height] <= self._time(cut, name) for name, known in self._known.items()
         }
-        newest = found.tail(expected.height - (self._stops[cut - 1] if cut else 0))
-        self._too_soon.update(name for name in self._task.labels if newest[name].count())
+        newest = expected.height - (self._stops[cut - 1] if cut else 0)
+        for name in self._task.labels:
+            if found[name].tail(newest).count() and found[name].tail(newest).equals(
+                expected[name].tail(newest)
+            ):
+                self._too_soon[name] += 1
         return [
             Sighting(
-                replace(one, rows=one.rows.head(_KEPT_ROWS).clone()),
-                cut,
-                int(self._places.searchsorted(self._scale.place(one.rows.head(1))[0])),
+                replace(one, rows=one.rows.head(_KEPT_ROWS).clone()), cut, self._last_batch(one.rows.head(1))
             )
             for one in self._expected.differences(expected, found, arrived)
         ]
 
     def _given(self, cut: int) -> pl.DataFrame:
         """The raw rows up to a batch, with null for the labels that have not arrived."""
-        raw = self._raw.head(self._raw_stops[cut])
-        arrived = {
-            name: known[: raw.height] <= self._time(cut, name) for name, known in self._raw_known.items()
-        }
-        spellings = {name.lower(): name for name in raw.columns}
-        return raw.with_columns(
-            pl.when(pl.Series(mask)).then(pl.col(spellings[name.lower()])) for name, mask in arrived.items()
-        )
+        return self._raw_labels.hidden(self._raw.head(self._raw_stops[cut]), partial(self._time, cut))
 
-    def _result(self, raw: pl.DataFrame, cut: int) -> pl.DataFrame:
-        rows = self._prepare(raw).drop_nulls(self._task.keys)
-        return rows.head(int(self._scale.place(rows).searchsorted(self._places[cut], "right")))
+    def _result(self, raw: pl.DataFrame) -> pl.DataFrame:
+        return self._prepare(raw).drop_nulls(self._task.keys)
+
+    def _last_batch(self, rows: pl.DataFrame) -> int:
+        return int(self._places.searchsorted(self._scale.place(rows.tail(1))).max(initial=0))
 
     def _time(self, cut: int, column: str) -> int:
         """The clock's `now` at a batch, on the scale of that column's delay."""
         return int(self._now[column][self._stops[cut] - 1])
 
-    def _when_raw_labels_are_known(self) -> dict[str, Numbers]:
-        """By the latest prepared row that has a raw row's keys.
-
-        One that `prepare` drops waits for the next.
-        """
-        task, raw = self._task, self._raw
-        names = [name for name in self._known if name.lower() in map(str.lower, raw.columns)]
-        if not names:
-            return {}
-        symbol = (
-            [task.symbol]
-            if task.symbol in raw.columns and self.rows.schema[task.symbol] == raw.schema[task.symbol]
-            else []
-        )
-        theirs, ours = (
-            rows.select(*symbol, __place=pl.Series(self._scale.place(rows))) for rows in (self.rows, raw)
-        )
-        known = (
-            theirs.with_columns(**{name: pl.Series(self._known[name]) for name in names})
-            .group_by(theirs.columns)
-            .max()
-        )
-        found = ours.join_asof(known.sort("__place"), on="__place", by=symbol or None, strategy="forward")
-        return {name: found[name].fill_null(NEVER).to_numpy() for name in names}
-
-    def _trials(self, tried: list[int]) -> list[Finding]:
+    def _trials(self, tried: list[int], has_raised: bool) -> list[Finding]:
         """Calls that show whether the cuts can be believed: the same twice, and one with other values."""
         if not tried:
             return []
-        cut = min(tried, key=lambda cut: abs(self._raw_stops[cut] - self._raw.height / 6))
-        raw = self._given(cut)
-        one, again = (self._result(raw, cut) for _ in range(2))
+        # An eighth of the rows is enough, unless the function needs more.
+        eighth = int(self._raw_stops.searchsorted(self._raw.height / 8))
+        raw = self._given(min(tried, key=lambda cut: abs(cut - eighth)) if has_raised else eighth)
+        one, again = (self._result(raw) for _ in range(2))
         differences = self._expected.differences(one, again, {})
         if findings := [
             replace(plain_finding(each), kind="unstable", cause=_UNSTABLE) for each in differences
@@ -154,7 +181,8 @@ class Auditor:
         ]
         other = raw.with_columns(pl.col(numbers) + pl.col(numbers).reverse())
         with suppress(DataError):
-            if one.height and not other.equals(raw) and self._result(other, cut).equals(one):
+            has_labels = one[self._task.target].drop_nulls().n_unique() > 1
+            if has_labels and not other.equals(raw) and self._result(other).equals(one):
                 return [Finding("ignores_argument", _IGNORED)]
         return []
 
@@ -173,7 +201,7 @@ def _timetable(
     """For each label, and for the column `known`: each row's `known` and `now`, as the clock gives them."""
     # The audit itself judges the features and the delay, so the source must not refuse them first.
     bare = replace(task, features=(), delay=None if task.known else task.delay or 1)
-    source = open_frame(rows, bare, Span(most=1), scratch, raw.offsets)
+    source = open_frame(rows, bare, Span(most=1), scratch, raw.offsets, "what prepare returned")
     table, clock = source.table, source.clock
     keys = table.read_numbered(table.dates, list(dict.fromkeys([*task.keys, *task.date_types])))
     known: dict[str, Numbers] = {}

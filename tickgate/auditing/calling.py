@@ -58,7 +58,11 @@ class Prepare:
             rows = rows.collect() if isinstance(rows, pl.LazyFrame) else rows
         except (Exception, SystemExit, pl.exceptions.PanicException) as error:
             inside = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
-            raise DataError(f"prepare raised:\n{format_error(inside)}") from error
+            hint = (
+                "Its argument is a polars frame. For pandas, start with raw.to_pandas()."
+                * _is_pandas_code(error)
+            )
+            raise DataError(f"prepare raised:\n{format_error(inside)}{hint}") from error
         names = task.named_columns
         if (pandas := sys.modules.get("pandas")) and isinstance(rows, pandas.DataFrame):
             rows = _from_pandas(rows, names)
@@ -78,6 +82,12 @@ class Prepare:
         if is_text(column.dtype):
             return column.cast(pl.String)
         return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _is_pandas_code(error: BaseException) -> bool:
+    return isinstance(error, AttributeError) and isinstance(
+        getattr(error, "obj", None), pl.DataFrame | pl.Series
+    )
 
 
 def _from_pandas(rows: Any, names: list[str]) -> pl.DataFrame:

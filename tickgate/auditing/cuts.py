@@ -5,16 +5,18 @@ from itertools import islice
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tickgate.auditing.ordering import Numbers
 from tickgate_core.errors import UsageError, option
 from tickgate_core.task import Task
 
 Cuts = int | str | None
+Shares = NDArray[np.float64]
 
-# In multiples of all the raw rows. With the call on all of them and three short trials, it makes ten.
-_BUDGET, _BUDGET_FOR_GAPS = 8.3, 3.0
-_MOST_GAPS = 12
+# In multiples of all the raw rows. With the call on all of them and some short trials, it makes ten.
+_BUDGET, _BUDGET_FOR_AIMED = 8.3, 3.5
+_MOST_AIMED = 40
 _GOLDEN = 0.6180339887  # its multiples spread evenly, however many are taken
 
 
@@ -26,29 +28,27 @@ def checked_cuts(given: Cuts) -> Cuts:
     return int(given)
 
 
-def choose_cuts(wanted: Cuts, task: Task, raw: pl.DataFrame, sizes: Numbers, days: pl.Series) -> list[int]:
-    """`sizes` has the number of raw rows up to each batch, and `days` each batch's day."""
-    last = len(sizes) - 1
-    if (
-        isinstance(wanted, str)
-        or (wanted or 0) >= last
-        or sizes[:last].sum() <= _BUDGET * raw.height * (not wanted)
-    ):
+def choose_cuts(wanted: Cuts, costs: Shares, days: pl.Series, telling: list[int]) -> list[int]:
+    """`costs` has the share of the raw rows up to each batch, and `days` each batch's day.
+
+    `telling` has the batches at which a fault on few rows would show, the most telling first.
+    """
+    last = len(costs) - 1
+    if isinstance(wanted, str) or (wanted or 0) >= last or costs[:last].sum() <= _BUDGET * (not wanted):
         return list(range(last))
     # Windows that are not full yet are a kind of gap, and cuts there cost next to nothing.
     early = [batch for batch in (0, 2, 7, 20, 60) if batch < last / 10]
-    gaps = sorted({*_at_nulls(task, raw, sizes), *_at_missing_rows(sizes)} - {last, last + 1})[:_MOST_GAPS]
-    spread = list(dict.fromkeys(_spread(sizes[:last], days, max(100, 3 * (wanted or 0)))))
+    aimed = list(dict.fromkeys(batch for batch in (*early, *telling) if batch < last))
+    spread = list(dict.fromkeys(_spread(costs[:last], days, max(100, 3 * (wanted or 0)))))
     if wanted:
         return sorted(
-            islice(dict.fromkeys([*spread[: -(-wanted // 2)], *gaps, *early, *spread, *range(last)]), wanted)
+            islice(dict.fromkeys([*spread[: -(-wanted // 2)], *aimed, *spread, *range(last)]), wanted)
         )
-    costs = sizes / raw.height
-    chosen = _affordable([*early, *gaps], costs, _BUDGET_FOR_GAPS)
+    chosen = _affordable(aimed, costs, _BUDGET_FOR_AIMED)[:_MOST_AIMED]
     return sorted(_affordable([*chosen, *spread[:20]], costs, _BUDGET))
 
 
-def _affordable(batches: Iterable[int], costs: np.ndarray, budget: float) -> list[int]:
+def _affordable(batches: Iterable[int], costs: Shares, budget: float) -> list[int]:
     chosen = []
     for batch in dict.fromkeys(batches):
         if costs[batch] <= budget:
@@ -57,7 +57,7 @@ def _affordable(batches: Iterable[int], costs: np.ndarray, budget: float) -> lis
     return chosen
 
 
-def _spread(sizes: Numbers, days: pl.Series, count: int) -> Iterator[int]:
+def _spread(sizes: Shares, days: pl.Series, count: int) -> Iterator[int]:
     """Inside a week and a month, and so a quarter.
 
     Every other one is a day's first batch, which brings lags.
@@ -74,6 +74,28 @@ def _spread(sizes: Numbers, days: pl.Series, count: int) -> Iterator[int]:
         yield int(mornings[day - step]) if step or number % 2 else batch
 
 
+def at_gaps(task: Task, raw: pl.DataFrame, sizes: Numbers) -> list[int]:
+    """`sizes` has the number of raw rows up to each batch."""
+    return sorted({*_at_nulls(task, raw, sizes), *_before_a_rise(np.diff(sizes, prepend=0))})[
+        : _MOST_AIMED // 2
+    ]
+
+
+def at_odd_rows(features: pl.DataFrame, stops: Numbers, raw_stops: Numbers) -> list[int]:
+    """Where `prepare` first drops more rows than before, and where each feature first takes a rare value."""
+    batches = [batch + 1 for batch in _before_a_rise(np.diff(raw_stops - stops, prepend=0))]
+    for column in (
+        one.cast(pl.Float64) for one in features if one.dtype.is_numeric() or one.dtype == pl.Boolean
+    ):
+        sample = column.gather_every(1 + len(column) // 100_000)
+        distance = (column - (sample.median() or 0)).abs()
+        edge = (sample - (sample.median() or 0)).abs().quantile(0.999) or 0
+        batches += stops.searchsorted(
+            ((distance >= edge) & (distance > 0)).arg_true().head(1), "right"
+        ).tolist()
+    return sorted(batches)
+
+
 def _at_nulls(task: Task, raw: pl.DataFrame, sizes: Numbers) -> Iterator[int]:
     """For each column, its first null, and its first that follows a value.
 
@@ -88,6 +110,6 @@ def _at_nulls(task: Task, raw: pl.DataFrame, sizes: Numbers) -> Iterator[int]:
             ).tolist()
 
 
-def _at_missing_rows(sizes: Numbers) -> list[int]:
-    """The first batches that have fewer raw rows than the next."""
-    return [int(batch) for batch in np.flatnonzero(np.diff(np.diff(sizes, prepend=0)) > 0)[:3]]
+def _before_a_rise(counts: Numbers) -> list[int]:
+    """The first batches whose count is below that of the next."""
+    return [int(batch) for batch in np.flatnonzero(np.diff(counts) > 0)[:3]]

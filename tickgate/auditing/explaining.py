@@ -1,5 +1,6 @@
 """Turns what differs at each cut into one finding for each column, with its likely cause."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from statistics import median_high
 
@@ -12,7 +13,8 @@ from tickgate_core.task import Task
 from tickgate_gateway import day_of
 
 _WHOLE_SAMPLE = (
-    "It depends on the whole sample, as a mean, a rank over time or a scaler that is fitted on all rows does."
+    "It depends on the whole sample, as a mean, a rank over time or a scaler that is fitted on all rows "
+    "does, or a shift that runs from one symbol into the next."
 )
 _GAPS = "It is wrong only at some cuts. A gap that is filled backwards or interpolated is the usual cause."
 _SHIFT = "A negative shift, a centred window, or a label that is used before it arrives is the usual cause."
@@ -20,9 +22,13 @@ _PERIOD = (
     "A figure of a whole day, week, month or quarter that is joined onto its own rows is the usual cause, "
     "or else a centred window."
 )
-_DROPPED = "Recent rows come and go. A closing drop_nulls() is the usual cause: keep rows that have no label."
+_DROPPED = (
+    "Recent rows come and go. A closing drop_nulls() is the usual cause: keep the rows that have no label "
+    "yet. Times that are moved back, as by a change of zone, do the same."
+)
 _SELECTED = (
-    "Rows come and go with what happens later, as when only the symbols that lasted or did well are kept."
+    "Rows come and go with what happens later, as when only the symbols that lasted or did well are kept, "
+    "or a symbol gets rows from before it is listed."
 )
 
 
@@ -55,6 +61,7 @@ class Explainer:
         )
         # At an early cut any look-ahead reaches back to the start, so the latest says the most.
         is_unbounded = latest.reach > max(latest.cut, len(self._batches) / 2) / 2
+        finding = replace(finding, reads_ahead=latest.reach) if is_unbounded else finding
         if (name := finding.column) is None:
             is_recent = not is_unbounded and first.difference.found == "absent"
             return replace(finding, kind="rows", cause=_DROPPED if is_recent else _SELECTED)
@@ -68,7 +75,8 @@ class Explainer:
                 return f"It is the label {label} under another name."
         if len(sightings) < self._cuts / 2:
             return _GAPS
-        return _SHIFT if sightings[-1].difference.found is None else _PERIOD
+        is_steady = 4 * max(Counter(one.reach for one in sightings).values()) > 3 * len(sightings)
+        return _SHIFT if is_steady or sightings[-1].difference.found is None else _PERIOD
 
     def _label_finding(self, finding: Finding, sightings: list[Sighting], is_unbounded: bool) -> Finding:
         finding, stated = replace(finding, kind="label"), self._task.delays.get(finding.column or "")
@@ -78,10 +86,10 @@ class Explainer:
             return replace(
                 finding, cause=f"It needs raw rows from after the time that {self._task.known} gives."
             )
-        if isinstance(stated, int):
+        if isinstance(stated, int) or self._batches.schema.dtypes() == [pl.Date]:
             days = max(map(self._own_days, sightings))
             return replace(finding, delay=days, cause=f"It is not known by its delay. Use delay = {days}.")
-        duration = as_duration(max(map(self._nanoseconds, sightings)))
+        duration = as_duration(self._longest(max(one.reach for one in sightings)))
         return replace(
             finding, delay=duration, cause=f'It is not known by its delay. Use delay = "{duration}".'
         )
@@ -107,13 +115,13 @@ class Explainer:
         counts = days.join(starts, "symbol").filter(pl.col("day") >= pl.col("start")).group_by("symbol").len()
         return int(counts["len"].to_numpy().max())
 
-    def _nanoseconds(self, sighting: Sighting) -> int:
-        """From the first row at fault to the batch after the cut."""
-        ends = self._batches[[sighting.first, sighting.cut + 1]]
-        moments = ends[self._task.date].dt.epoch("ns")
-        if self._task.time and ends.schema[self._task.date] == pl.Date:
-            moments += ends[self._task.time].cast(pl.Int64)
-        return int(moments[1] - moments[0])
+    def _longest(self, batches: int) -> int:
+        """The most nanoseconds that so many batches ever span, as they do over a night or a weekend."""
+        keys, task = self._batches, self._task
+        moments = keys[task.date].dt.epoch("ns")
+        if task.time and keys.schema[task.date] == pl.Date:
+            moments += keys[task.time].cast(pl.Int64)
+        return int(moments.diff(batches).drop_nulls().to_numpy().max())
 
 
 def plain_finding(difference: Difference) -> Finding:

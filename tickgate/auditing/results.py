@@ -55,6 +55,7 @@ class Audit(Printable):
         cost: The rows that the function was given, in multiples of all the raw rows.
         unproven_delays: Labels that were there before they are due, so that the audit cannot tell when they
             were really known.
+        unhidden: Those of them that are made from raw columns which the audit could not hide.
     """
 
     findings: list[Finding]
@@ -63,6 +64,7 @@ class Audit(Printable):
     skipped: int = 0
     cost: float = 0.0
     unproven_delays: list[str] = field(default_factory=list)
+    unhidden: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
@@ -78,6 +80,11 @@ class Audit(Printable):
             found.append(f"a look-ahead on few rows, which only {option('cuts', 'all')} is sure to find")
         if self.unproven_delays:
             found.append(f"the delay of {listed(self.unproven_delays)}, which needs no later raw rows")
+        if self.unhidden:
+            found.append(
+                f"that no feature uses too soon the raw columns behind {listed(self.unhidden)}: name them "
+                f"as labels"
+            )
         return found
 
     @property

@@ -43,6 +43,10 @@ def _answer(order: Order, scratch: Path) -> Answer:
     raw = in_order(
         table.read(table.dates, table.columns), [key for key in task.batch_keys if key in table.columns]
     )
+    if {offset for _, offset in table.offsets} == {0}:
+        raw, table.offsets = raw.with_columns(pl.col(task.date).dt.replace_time_zone("UTC")), []
+    elif table.offsets:
+        table.notes.append(f"prepare gets {task.date} as it is written, without its offset from UTC.")
     is_audited, ours = order.cuts != 0, _tables()
     if order.path and is_audited:
         withhold(dict.fromkeys(data_files(order.path), _BY_PATH), scratch)

@@ -3,19 +3,23 @@
 import shutil
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 from tickgate import wording
 from tickgate.analysis.comparing import rank
 from tickgate.backtesting import planning, store
 from tickgate.backtesting.results import Backtest, FoldRun
 from tickgate.backtesting.versions import Dependencies
+from tickgate.inputs.data import Opened
 from tickgate.pool.executors import run_all
 from tickgate.pool.jobs import JobError
 from tickgate.results.folds import keep_pooled
 from tickgate.results.run import Run
 from tickgate.running.options import BacktestOptions, takes
 from tickgate.running.spec import RunSpec
+from tickgate.system.cleanup import private_folder
 from tickgate_core.errors import (
     BaseTickgateError,
     DataError,
@@ -27,7 +31,7 @@ from tickgate_core.errors import (
     option,
     require_at_least,
 )
-from tickgate_gateway import writing
+from tickgate_gateway import TableSource, writing
 
 
 @takes(BacktestOptions)
@@ -42,18 +46,26 @@ def backtest(options: BacktestOptions) -> Backtest:
     """
     workers = 1 if options.workers is None else options.workers
     require_at_least(1, folds=options.folds, fold_days=options.fold_days, workers=workers)
-    entries, folder = planning.candidates(options), Path(options.out)
-    first = entries[0].spec
-    names = [entry.folder for entry in entries]
-    spans, setup = planning.plan_folds(first, options.folds, options.fold_days)
+    entries = planning.candidates(options)
+    with private_folder() as scratch:
+        source = planning.open_data(entries[0].spec, options.folds * options.fold_days, scratch)
+        return _backtest(options, entries, source)
+
+
+def _backtest(options: BacktestOptions, entries: list[planning.Candidate], source: TableSource) -> Backtest:
+    first, folder, names = entries[0].spec, Path(options.out), [entry.folder for entry in entries]
+    spans, setup = planning.plan_folds(source, first.span, options.folds, options.fold_days)
     setup["settings"] = wording.settings(options.settings or {}) or "none"
     # The folder's own entries are named too, since it may be the current folder.
     ours = [folder, *(folder / name for name in (*names, *store.OWN_NAMES))]
     files = Dependencies([entry.spec for entry in entries], ours)
-    stage = replace(first.stage, shared_out=folder.resolve())
+    stage = replace(first.stage, shared_out=folder.resolve(), starts=len(spans))
+    if not options.scheduler:
+        source.expect_many_fits()
+    data = Opened(first.data, source)
     specs = {
         (entry.name, fold): replace(
-            entry.spec, span=span, stage=stage, out=folder / entry.folder / fold.replace(":", "-")
+            entry.spec, data=data, span=span, stage=stage, out=folder / entry.folder / fold.replace(":", "-")
         )
         for entry in entries
         for fold, span in spans.items()
@@ -63,6 +75,8 @@ def backtest(options: BacktestOptions) -> Backtest:
         plan, aside = store.resumed(folder, identity, files) if options.resume else None, None
         if not plan:
             plan, aside = store.start(folder, names, identity, files)
+        # The pages' libraries load while the first run waits for its own.
+        Thread(target=import_module, args=["tickgate.analysis.reporting"], name="tickgate-import").start()
         runs, error = _run_folds(specs, files, options.workers, options.scheduler)
         result = Backtest(
             folder, first.task.measure.name, list(spans), runs, None, setup, plan.started, aside

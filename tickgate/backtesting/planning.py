@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from itertools import count, product
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -14,11 +15,11 @@ from tickgate.inputs.predictors import copied, parse_predictor
 from tickgate.running.folders import short_name
 from tickgate.running.options import BacktestOptions
 from tickgate.running.spec import RunSpec
-from tickgate.system.cleanup import private_folder
 from tickgate_core.calendar import Span
 from tickgate_core.errors import DataError, UsageError, counted, option
 from tickgate_core.metrics.own import is_own
 from tickgate_core.predictor import PredictorSpec
+from tickgate_gateway import TableSource
 
 # Options that a resumed backtest may change. The folds' dates stand for the first two.
 _FREE = ("days", "fold_days", "out", "resume", "workers", "scheduler", "progress")
@@ -80,12 +81,16 @@ def _label_and_folder(name: str, settings: list[str], others: list[Candidate]) -
     return label, _unused(short_name(name) + suffix, "-", [*OWN_NAMES, *(other.folder for other in others)])
 
 
-def plan_folds(spec: RunSpec, folds: int, fold_days: int) -> tuple[dict[str, Span], dict[str, str]]:
+def open_data(spec: RunSpec, days: int, scratch: Path) -> TableSource:
+    """The last so many days, and the warm-up before them."""
+    return spec.data.open(spec.task, replace(spec.span, warmup=0, most=days + spec.span.warmup), scratch)
+
+
+def plan_folds(
+    source: TableSource, span: Span, folds: int, fold_days: int
+) -> tuple[dict[str, Span], dict[str, str]]:
     """What each fold replays, by its scored dates as FIRST:LAST; and the set-up in words."""
-    span = spec.span
     needed = folds * fold_days + span.warmup
-    with private_folder() as scratch:
-        source = spec.data.open(spec.task, replace(span, warmup=0, most=needed), scratch)
     dates = source.dates
     if len(dates) < needed:
         within = "" if (span.first, span.last) == (None, None) else f" within {option('days')}"

@@ -7,7 +7,7 @@ from itertools import count, takewhile
 from pathlib import Path
 
 from tickgate.backtesting.seams import disagreement, plan_stretches
-from tickgate.inputs.data import Prepared
+from tickgate.inputs.data import Assembled, Opened
 from tickgate.pool.executors import cores, run_all
 from tickgate.pool.jobs import LOG, JobError
 from tickgate.results.folds import Joined, RunFolder
@@ -55,7 +55,9 @@ def execute_split(
             if len(stretches) > 1:
                 recorder.record.trusted.append(f"that the predictor remembers only {remembers_days} days")
             try:
-                return _in_stretches(spec, stretches, folder, recorder, scheduler)
+                return _in_stretches(
+                    replace(spec, data=Opened(spec.data, source)), stretches, folder, recorder, scheduler
+                )
             except _UnsplittableError as error:
                 why, spec = str(error), replace(spec, out=folder)
                 _clear(folder)
@@ -65,7 +67,7 @@ def execute_split(
                     _clear(folder)
                 raise
         source.notes.append(f"Replayed in one piece: {why}.")
-        return execute(replace(spec, data=Prepared(lambda scratch: source)))
+        return execute(replace(spec, data=Assembled(lambda scratch: source)))
 
 
 def _require_splittable(

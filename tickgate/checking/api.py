@@ -90,7 +90,7 @@ def _for_scenarios(spec: RunSpec, sample: Sample, folder: Path) -> RunSpec:
         kaggle_rules=True,
         no_score="a scenario's days are not the real ones.",
         progress=False,
-        quiet=True,
+        output=Path(os.devnull),
     )
 
 

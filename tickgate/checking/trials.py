@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tickgate.checking.sample import Sample
 from tickgate.checking.scenarios import Scenario
-from tickgate.inputs.data import Prepared
+from tickgate.inputs.data import Assembled
 from tickgate.results.run import Run
 from tickgate.running.executing import execute
 from tickgate.running.spec import RunSpec
@@ -33,7 +33,7 @@ class Trials:
         """`options` are fields of the run's `RunSpec`."""
         out = self.folder / (scenario.name + ("-floats" if self.types else ""))
         # The days are built only when they are opened, while the predictor's process starts.
-        data = Prepared(partial(self._open, scenario))
+        data = Assembled(partial(self._open, scenario))
         try:
             return Trial(execute(replace(self.spec, data=data, out=out, **options)), None)
         except PredictorError as error:

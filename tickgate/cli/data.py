@@ -35,7 +35,8 @@ def export(**arguments: Any) -> Any:
 
 @shared.command
 @click.option("--data", required=True, metavar="PATH", help="The raw rows.")
-@flags(RunOptions, ["task", "cuts"])
+@click.option("--task", required=True, metavar="FILE", help="A task file with prepare.")
+@click.option("--cuts", metavar="N|all", help="[default: as many as cost ten calls on all the data]")
 def audit(**arguments: Any) -> Any:
     """Find out whether a task's prepare sees the future. Exits 1 if it does."""
     return tickgate.audit(**arguments)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 import shutil
 import signal
@@ -9,16 +10,18 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tickgate.hosts.endings import users_stack, why_it_ended
+from tickgate.hosts.forking import Fork, request_fork
 from tickgate.hosts.host import Host
 from tickgate.results.profile import keep_profile
 from tickgate.stage.watching import Watcher, keep_changes
-from tickgate.system.cleanup import guarded, guarded_namespace, lack_of_room
+from tickgate.system.cleanup import guarded, guarded_group, guarded_namespace, lack_of_room
 from tickgate.system.terminal import terminal_restored
 from tickgate_core.errors import (
     BaseTickgateError,
@@ -43,14 +46,22 @@ _EXIT_SECONDS = 10  # for the predictor to flush its files after a whole run
 _STACK_SECONDS = 1
 
 
+@dataclass(frozen=True)
+class ProcessOptions:
+    mounts: bool
+    output: Path | None  # a file for what it prints, in place of our own terminal
+    variables: Mapping[str, str]  # for its environment, unless that sets them already
+    libraries: list[str] | None  # to fork it from a process that has these loaded. `None` starts a fresh one
+
+
 class ProcessHost(Host):
     """Starts the process at once. It loads its libraries, and then waits for `start`."""
 
     workspace: Workspace
 
-    def __init__(self, workspace: Workspace, cleanup: ExitStack, *, mounts: bool, quiet: bool) -> None:
+    def __init__(self, workspace: Workspace, cleanup: ExitStack, options: ProcessOptions) -> None:
         super().__init__(workspace.address, workspace)
-        self._wants_mounts = mounts
+        self._wants_mounts = options.mounts
         self._staging: Staging | None = None
         self._stage = Stage()
         self._is_copy = False
@@ -60,16 +71,38 @@ class ProcessHost(Host):
         self._channel, theirs = socket.socketpair()
         cleanup.enter_context(self._channel)
         self._answers = cleanup.enter_context(self._channel.makefile(encoding="ascii"))
-        command = [sys.executable, "-m", "tickgate_server", str(workspace.root), str(theirs.fileno())]
-        command += ["mounts"] if mounts else []
-        output = subprocess.DEVNULL if quiet else None
-        with theirs:
-            self._process = self._running.enter_context(
-                guarded(command, stdin=output, stdout=output, stderr=output, pass_fds=[theirs.fileno()])
-            )
+        with theirs, ExitStack() as files:
+            names = [Path(os.devnull), options.output, options.output] if options.output else []
+            streams = [files.enter_context(name.open("a+b")).fileno() for name in names] or [0, 1, 2]
+            self._process = self._launch(options, streams, theirs.fileno())
+
+    def _launch(
+        self, options: ProcessOptions, streams: list[int], channel: int
+    ) -> subprocess.Popen[bytes] | Fork:
+        root, mounts = str(self.workspace.root), "mounts" * options.mounts
+        environment = {**options.variables, **os.environ}
+        if options.libraries is not None:
+            report, theirs = socket.socketpair()
+            self._running.enter_context(report)
+            with (
+                theirs,
+                suppress(OSError),
+            ):  # such as a standard stream that is closed, which a fresh process allows
+                request_fork(
+                    theirs, [*streams, channel], environment, (options.libraries, os.getcwd(), root, mounts)
+                )
+                return Fork(report)
+        command = [sys.executable, "-m", "tickgate_server", root, str(channel), mounts]
+        stdin, stdout, stderr = streams if options.output else [None] * 3
+        fresh = guarded(
+            command, stdin=stdin, stdout=stdout, stderr=stderr, pass_fds=[channel], env=environment
+        )
+        return self._running.enter_context(fresh)
 
     def start(self, launch: Launch, staging: Staging | None, record: Record) -> None:
         self._staging, self._is_copy = staging, launch.predictor.kind == "copy"
+        if isinstance(self._process, Fork):  # until now, closing the channel would have ended it
+            self._running.enter_context(guarded_group(self._process.pid))
         if staging:
             refusal = self._mount(staging, launch.predictor)
             record.stage = "rewritten paths" if refusal else "mounts"

@@ -103,11 +103,8 @@ class Frame(Data):
     trusted: tuple[str, ...] = ()
 
     def open(self, task: Task, span: Span, scratch: Path) -> gateway.TableSource:
-        source = gateway.open_frame(self.rows, task, span, scratch, self.offsets)
-        source.name, source.files = (
-            self.name or source.name,
-            [path for path in self.made_from if path.exists()],
-        )
+        source = gateway.open_frame(self.rows, task, span, scratch, self.offsets, self.name)
+        source.files = [path for path in self.made_from if path.exists()]
         source.notes += self.notes
         source.trusted += self.trusted
         return source
@@ -142,7 +139,23 @@ class Synthetic(Data):
 
 
 @dataclass(frozen=True)
-class Prepared(Data):
+class Opened(Data):
+    """Data that has been read and checked, for several runs over its days."""
+
+    given: Data
+    source: gateway.TableSource
+
+    def open(self, task: Task, span: Span, scratch: Path) -> gateway.TableSource:
+        if isinstance(self.source, gateway.TrainSource):
+            return self.source.over(span)
+        return self.given.open(task, span, scratch)
+
+    def from_anywhere(self) -> Data:
+        return self.given.from_anywhere()
+
+
+@dataclass(frozen=True)
+class Assembled(Data):
     """Days that tickgate itself has put together, such as a scenario's. `make` takes a scratch folder."""
 
     make: Callable[[Path], gateway.TableSource]

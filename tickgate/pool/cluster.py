@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tickgate.inputs.data import Frame
 from tickgate.pool.jobs import Ended, Job, JobError, run_job
 from tickgate.running.spec import RunSpec
 from tickgate.system.cleanup import private_folder
@@ -21,9 +22,7 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def on_dask(
-    specs: Sequence[RunSpec], frame: Path | None, scheduler: str, ended: Ended
-) -> Iterator[Callable[[], None]]:
+def on_dask(specs: Sequence[RunSpec], scheduler: str, ended: Ended) -> Iterator[Callable[[], None]]:
     """Start the jobs. Yields a function that tells them to stop."""
     try:
         import distributed
@@ -44,20 +43,23 @@ def on_dask(
         with warnings.catch_warnings():
             # Scattered data would die with its worker, where a task's result is made again.
             warnings.filterwarnings("ignore", "Sending large graph")
-            rows = frame and client.submit(bytes, frame.read_bytes(), pure=False)
-            jobs = [Job.of(_with_full_paths(spec), threads=1) for spec in specs]
+            data, rows = specs[0].data.from_anywhere(), None
+            if isinstance(data, Frame):  # its rows are sent once, for all the jobs
+                rows = client.submit(bytes, data.rows.rechunk().write_ipc(None).getvalue(), pure=False)
+                data = replace(data, rows=data.rows.clear())
+            jobs = [Job.of(_with_full_path(replace(spec, data=data))) for spec in specs]
             futures = [client.submit(_run_on_worker, job, rows, stop.name, pure=False) for job in jobs]
         for index, future in enumerate(futures):
             future.add_done_callback(partial(announce, index))
         yield stop.set
 
 
-def _with_full_paths(spec: RunSpec) -> RunSpec:
+def _with_full_path(spec: RunSpec) -> RunSpec:
     """A worker may lack the caller's current folder."""
     predictor = spec.predictor
     if predictor.path:
         predictor = replace(predictor, source=str(full_path(predictor.path)))
-    return replace(spec, data=spec.data.from_anywhere(), predictor=predictor)
+    return replace(spec, predictor=predictor)
 
 
 def _run_on_worker(job: Job, rows: bytes | None, stop_name: str) -> tuple[JobError, dict[str, bytes]]:

@@ -14,13 +14,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from tickgate.inputs.data import Frame
 from tickgate.pool.cluster import on_dask
-from tickgate.pool.jobs import SAVING_SECONDS, Ended, Job, JobError, run_job
+from tickgate.pool.jobs import SAVING_SECONDS, Ended, JobError, attempt, keep_log, thread_limits
 from tickgate.running.spec import RunSpec
 from tickgate.system.cleanup import private_folder
 from tickgate.system.signals import on_interrupt
 from tickgate.system.terminal import is_watched
+from tickgate_core.errors import InterruptError
 from tickgate_gateway import writing
 
 _POLL_SECONDS = 0.05
@@ -43,58 +43,48 @@ def run_all(
     """
     ended, interrupted = Ended(), threading.Event()
     shown = specs[0].progress and is_watched()
-    with private_folder() as scratch:
-        specs, frame = _frame_apart(specs, scratch)
-        with (
-            on_dask(specs, frame, scheduler, ended)
-            if scheduler
-            else _here(specs, frame, workers, ended) as stop,
-            on_interrupt(interrupted.set),
-            tqdm(
-                total=len(specs), unit="run", miniters=0, mininterval=0.5, leave=False, disable=not shown
-            ) as bar,
-        ):
-            left, wanted, deadline = len(specs), True, math.inf
-            while left and time.monotonic() < deadline:
-                if deadline == math.inf and (interrupted.is_set() or not wanted):
-                    deadline = time.monotonic() + SAVING_SECONDS + _COLLECTING_SECONDS
-                    stop()
-                with suppress(queue.Empty):
-                    index, collect = ended.get(timeout=_POLL_SECONDS)
-                    wanted &= goes_on(index, collect())
-                    left -= 1
-                bar.update(len(specs) - left - bar.n)  # also by none, to move its clock
+    with (
+        on_dask(specs, scheduler, ended) if scheduler else _here(specs, workers, ended) as stop,
+        on_interrupt(interrupted.set),
+        tqdm(
+            total=len(specs), unit="run", miniters=0, mininterval=0.5, leave=False, disable=not shown
+        ) as bar,
+    ):
+        left, wanted, deadline = len(specs), True, math.inf
+        while left and time.monotonic() < deadline:
+            if deadline == math.inf and (interrupted.is_set() or not wanted):
+                deadline = time.monotonic() + SAVING_SECONDS + _COLLECTING_SECONDS
+                stop()
+            with suppress(queue.Empty):
+                index, collect = ended.get(timeout=_POLL_SECONDS)
+                wanted &= goes_on(index, collect())
+                left -= 1
+            bar.update(len(specs) - left - bar.n)  # also by none, to move its clock
     return interrupted.is_set()
 
 
-def _frame_apart(specs: Sequence[RunSpec], scratch: Path) -> tuple[list[RunSpec], Path | None]:
-    """A frame is written once, for every job to map into its memory."""
-    if not isinstance(data := specs[0].data, Frame):
-        return list(specs), None
-    with writing(path := scratch / "data.arrow"):
-        data.rows.rechunk().write_ipc(path)
-    return [replace(spec, data=replace(data, rows=data.rows.clear())) for spec in specs], path
-
-
 @contextmanager
-def _here(
-    specs: Sequence[RunSpec], frame: Path | None, workers: int | None, ended: Ended
-) -> Iterator[Callable[[], None]]:
+def _here(specs: Sequence[RunSpec], workers: int | None, ended: Ended) -> Iterator[Callable[[], None]]:
+    """Each gateway is a thread, so that they all share the data. Each predictor has a process."""
     workers, stop = min(workers or cores(), len(specs)), threading.Event()
+    variables = thread_limits(max(1, cores() // workers))
 
-    def run(spec: RunSpec) -> JobError:
+    def run(spec: RunSpec, log: Path) -> JobError:
         assert spec.out
+        if stop.is_set():
+            return InterruptError("the run was interrupted before it started.")
+        error = attempt(replace(spec, output=log, variables=variables, stop=stop, progress=False))
         with writing(spec.out):
-            job = Job.of(spec, threads=max(1, cores() // workers))
-            return run_job(job, spec.out.absolute(), frame, stop.is_set)
+            keep_log(log, spec.out)
+        return error
 
     def announce(index: int, future: "Future[JobError]") -> None:
         ended.put((index, future.result))
 
-    with ThreadPoolExecutor(workers) as pool:  # each thread waits for a process
+    with private_folder() as scratch, ThreadPoolExecutor(workers, "tickgate-run") as pool:
         try:
             for index, spec in enumerate(specs):
-                pool.submit(run, spec).add_done_callback(partial(announce, index))
+                pool.submit(run, spec, scratch / str(index)).add_done_callback(partial(announce, index))
             yield stop.set
         finally:
             stop.set()

@@ -1,4 +1,4 @@
-"""A job is a `RunSpec`, run by a gateway in a fresh process, here or on a cluster."""
+"""What one run of a pool does. On a cluster it is a `Job`, whose gateway gets a fresh process."""
 
 import atexit
 import gc
@@ -40,6 +40,29 @@ _THREAD_SETTINGS = (
 )
 
 
+def thread_limits(threads: int) -> dict[str, str]:
+    return dict.fromkeys(_THREAD_SETTINGS, str(threads))
+
+
+def attempt(spec: RunSpec) -> JobError:
+    try:
+        execute(spec)
+    except BaseTickgateError as error:
+        error.run = None
+        return error
+    return None
+
+
+def keep_log(log: Path, out: Path) -> bytes:
+    """Move the end of what a run printed to its folder, and return it."""
+    with log.open("a+b") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_BYTES))
+        out.mkdir(parents=True, exist_ok=True)
+        (out / LOG).write_bytes(printed := file.read())
+    log.unlink()
+    return printed
+
+
 @dataclass(frozen=True)
 class Job:
     spec: bytes  # pickled
@@ -47,8 +70,8 @@ class Job:
     variables: dict[str, str]  # for its environment, unless that sets them already
 
     @classmethod
-    def of(cls, spec: RunSpec, threads: int) -> "Job":
-        variables = dict.fromkeys(_THREAD_SETTINGS, str(threads))
+    def of(cls, spec: RunSpec) -> "Job":
+        variables = thread_limits(1)
         variables |= {FLAGS_VARIABLE: "1"} if FLAGS_VARIABLE in os.environ else {}
         # The user's own arguments are parsed already, and may be large or impossible to copy.
         shared = {field.name: getattr(spec.options, field.name) for field in fields(Options)}
@@ -73,9 +96,7 @@ def run_job(job: Job, out: Path, frame: Path | None, stopped: Callable[[], bool]
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(SAVING_SECONDS)
-        log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_BYTES))
-        out.mkdir(parents=True, exist_ok=True)
-        (out / LOG).write_bytes(printed := log.read())
+        printed = keep_log(scratch / LOG, out)
         with suppress(FileNotFoundError, EOFError):
             error: JobError = pickle.loads((scratch / "error").read_bytes())
             return error
@@ -98,9 +119,4 @@ def work(scratch: str) -> None:
         import polars as pl
 
         spec = replace(spec, data=replace(spec.data, rows=pl.read_ipc(frame)))
-    error = None
-    try:
-        execute(spec)
-    except BaseTickgateError as failure:
-        error, failure.run = failure, None
-    Path(scratch, "error").write_bytes(pickle.dumps(error))
+    Path(scratch, "error").write_bytes(pickle.dumps(attempt(spec)))

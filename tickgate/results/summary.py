@@ -18,7 +18,7 @@ def score_line(record: Record, metric: Metric, interval: tuple[float, float] | N
     if record.score is None:
         return f"none: {record.no_score}"
     score = wording.estimate(record.score, interval)
-    score += f", 95% interval {wording.interval(interval)}" if interval else ""
+    score += f", 95% interval {wording.interval(interval)}" if interval and interval[0] < interval[1] else ""
     scored = counted(record.scored_rows, "scored row")
     direction = f"; {'higher' if metric.higher_is_better else 'lower'} is better" if is_own(metric) else ""
     too_few = "" if interval else "; too few days for an interval"

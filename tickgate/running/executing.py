@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from tickgate.hosts.forking import libraries_of
 from tickgate.hosts.host import Host, RemoteHost
-from tickgate.hosts.process import ProcessHost
+from tickgate.hosts.process import ProcessHost, ProcessOptions
 from tickgate.hosts.thread import ThreadHost
 from tickgate.running.spec import RunSpec
 from tickgate.system.cleanup import private_folder
@@ -35,4 +37,11 @@ def _host(spec: RunSpec, workspace: Workspace, cleanup: ExitStack) -> Host:
     if spec.predictor.kind == "callable":
         return ThreadHost(workspace, cleanup)
     mounts = spec.stage.mounts and spec.predictor.kind != "built-in"
-    return ProcessHost(workspace, cleanup, mounts=mounts, quiet=spec.quiet)
+    libraries = libraries_of(spec.predictor) if _may_fork(spec) else None
+    return ProcessHost(workspace, cleanup, ProcessOptions(mounts, spec.output, spec.variables, libraries))
+
+
+def _may_fork(spec: RunSpec) -> bool:
+    """Whatever is measured against Kaggle's limits, or watched, starts as it would there."""
+    is_plain = not (spec.kaggle_rules or spec.pdb or spec.profile or spec.predictor.is_submission)
+    return is_plain and sys.platform == "linux"

@@ -41,7 +41,9 @@ def record_run(spec: RunSpec, source: TableSource, host: Host, scratch: Path) ->
     folder, recorder = start_record(spec, source)
     record = recorder.record
     error = _start(spec, source, host, scratch, folder.absolute(), record)
-    replay = Replay(source, host, record, ReplayOptions(spec.separate_frames, spec.kaggle_rules, spec.on_day))
+    replay = Replay(
+        source, host, record, ReplayOptions(spec.separate_frames, spec.kaggle_rules, spec.on_day, spec.stop)
+    )
     with on_interrupt(replay.interrupt):
         error = error or _play(replay, recorder, source.rows if spec.progress and is_watched() else None)
         if isinstance(error, PredictorError) and error.frames:

@@ -1,6 +1,7 @@
 """Everything that decides one run, with each argument parsed and checked."""
 
 import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -39,7 +40,9 @@ class RunSpec:
     # It gets each day's peak of memory, and may raise to stop the run.
     on_day: Callable[[int], None] | None = None
     progress: bool = False
-    quiet: bool = False  # drop what the predictor prints
+    output: Path | None = None  # a file for what the predictor prints
+    variables: dict[str, str] = field(default_factory=dict)  # defaults for the predictor's environment
+    stop: threading.Event | None = None  # interrupts the run, from another thread
 
     @classmethod
     def of(cls, options: Options, predictor: PredictorSpec, data: Any, **more: Any) -> "RunSpec":

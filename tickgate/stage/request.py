@@ -14,6 +14,7 @@ class StageRequest:
     # Set for a fold or a scenario: the folder of all their run folders. What such a run writes in the user's
     # folders goes to its own run folder instead.
     shared_out: Path | None = None
+    starts: int = 1  # on how many different days those runs begin, each of which needs its own cut
 
     @property
     def folders(self) -> list[Path]:

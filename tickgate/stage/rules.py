@@ -11,6 +11,7 @@ from typing import Literal
 import polars as pl
 import pyarrow as pa
 
+from tickgate.stage.request import StageRequest
 from tickgate.stage.rewriting import Edit
 from tickgate.stage.tables import RowDates, TableFile
 from tickgate.stage.timeline import Timeline, as_date, as_number, find_start, in_trains_dates
@@ -45,8 +46,9 @@ _ALL_REPLAYED = Ruling("withheld", "it has no day before the replay")
 class Rules:
     """Rulings are kept by each file's real path, so a file is treated alike wherever it is shown."""
 
-    def __init__(self, source: TableSource, trust: Sequence[Path]) -> None:
-        self._source, self._task, self._trust = source, source.task, trust
+    def __init__(self, source: TableSource, request: StageRequest) -> None:
+        self._source, self._task, self._trust = source, source.task, request.trust
+        self._starts = request.starts
         self._own_files = {path.resolve() for path in source.files}
         self._own_timeline = Timeline.of(source)
         self._trains_timeline = self._recorded_timeline() if source.is_renumbered else self._own_timeline
@@ -67,7 +69,7 @@ class Rules:
         cost = sum(path.stat().st_size + _BYTES_TO_OPEN_A_FILE for path in new)
         if source.dates[0] == source.calendar.dates[0] and len(last_days) == len(source.files):
             self._rulings |= {path.resolve(): _ALL_REPLAYED for path in new}
-        elif cost > _QUICK_BYTES:
+        elif cost * self._starts > _QUICK_BYTES:
             self._rulings |= {path.resolve(): _TOO_LARGE for path in new}
         return self.apply(later)
 

@@ -3,11 +3,12 @@
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from tickgate.stage.cache import Cache
+from tickgate.stage.request import StageRequest
 from tickgate.stage.rewriting import rewrite
 from tickgate.stage.rules import FAULTS_OF_A_FILE, UNREADABLE, Rules, Ruling
 from tickgate_core.errors import listed, option
@@ -22,8 +23,8 @@ _NAMED_FILES = 3  # of one folder
 class Showing:
     """What one run's predictor is shown in place of the user's files."""
 
-    def __init__(self, source: TableSource, trust: Sequence[Path], scratch: Path) -> None:
-        self._rules, self._cache = Rules(source, trust), Cache(scratch)
+    def __init__(self, source: TableSource, request: StageRequest, scratch: Path) -> None:
+        self._rules, self._cache = Rules(source, request), Cache(scratch)
         self._folder = Path(tempfile.mkdtemp(prefix="cut-", dir=scratch))
         self._made: dict[Path, Path] = {}  # by the user's real path
         self.shown: dict[Path, tuple[Path, Ruling]] = {}  # by place on the stage: the user's path, its ruling

@@ -44,7 +44,7 @@ class Staging:
         self._task, self._scratch, self._is_submission = task, scratch, predictor.is_submission
         self._history_links = source and source.history_links
         is_scored = source and source.truth and not source.is_synthetic
-        self._showing = Showing(source, request.trust, scratch) if source and is_scored else None
+        self._showing = Showing(source, request, scratch) if source and is_scored else None
         self.our_folders = [path.resolve() for path in (folder, scratch, request.shared_out) if path]
         self.private_folders = users_folders(predictor.path) if request.shared_out else []
         self._input = request.kaggle_input or self._machines_own(INPUT)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -81,9 +81,13 @@ def guarded(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
     """A process in a group of its own, all of which is killed at the end. Ctrl-C reaches only us."""
     with (
         subprocess.Popen(command, start_new_session=True, **options) as process,
-        at_exit('kill -s KILL -- "-$1"', process.pid),
+        guarded_group(process.pid),
     ):
         yield process
+
+
+def guarded_group(pid: int) -> AbstractContextManager[None]:
+    return at_exit('kill -s KILL -- "-$1"', pid)
 
 
 @contextmanager

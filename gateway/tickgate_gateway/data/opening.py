@@ -19,11 +19,18 @@ from tickgate_gateway.data.train import TrainSource
 
 
 def open_frame(
-    rows: pl.DataFrame, task: Task, span: Span, scratch: Path, offsets: Sequence[tuple[datetime, int]] = ()
+    rows: pl.DataFrame,
+    task: Task,
+    span: Span,
+    scratch: Path,
+    offsets: Sequence[tuple[datetime, int]] = (),
+    name: str | None = None,
 ) -> TrainSource:
     """`offsets` are those of the table that the rows were made from."""
     table = _open_table(rows, task, scratch)
-    table.offsets = table.offsets or list(offsets)
+    table.name = name or table.name
+    if not getattr(rows.schema.get(task.date), "time_zone", None):
+        table.offsets = table.offsets or list(offsets)
     return TrainSource(table, task, span)
 
 

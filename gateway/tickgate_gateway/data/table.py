@@ -123,7 +123,7 @@ class Table:
         return {Path(part.source): part.days[-1] for part in parts}
 
     def sources(self, date: Any) -> str:
-        return listed(self.paths(date), 3) or self.name
+        return self.name if self._is_frame else listed(self.paths(date), 3) or self.name
 
     def rows(self, date: Any) -> int:
         return self._rows[date]

@@ -37,20 +37,24 @@ class TableSource(ABC):
         if task.calling.all_features:
             others = {*task.present_columns, *task.labels} - set(task.features)
             task = replace(task, features=tuple(name for name in table.columns if name not in others))
-        self.table, self.task, self.span = table, task, span
+        self.table, self.task = table, task
         self.name = table.name
         self.notes: list[str] = []
         self.trusted: list[str] = []  # what a score on it takes on trust
         self.closest_features: dict[str, float] = {}
         self.files: list[Path] = []  # the data's own, those of its rows first
         self.is_synthetic = False
-        self.basis = self  # the source whose history and files the predictor gets
         self.history_links = table.links
         self.sent_types: dict[Any, Any] = {}  # for columns that go to the predictor in another type
         self.calendar = Calendar(table.dates)
         if not table.dates:
             raise DataError(f"{table.name} has no rows.")
         _refuse_undeclared_timestamps(table, task)
+        self._select(span)
+
+    def _select(self, span: Span) -> None:
+        table, self.span = self.table, span
+        self.basis = self  # the source whose history and files the predictor gets
         self.dates = self.calendar.between(span.first, span.last)[-(span.most or 0) :]
         if not self.dates:
             asked = ":".join("" if end is None else str(end) for end in (span.first, span.last))
@@ -63,7 +67,7 @@ class TableSource(ABC):
         self.replayed = Calendar(self.dates).between(*span.part) if span.part else self.dates
         self._first = self.calendar.position(self.dates[0])
 
-    @cached_property
+    @property
     def rows(self) -> int:
         """How many will be replayed."""
         return sum(map(self.table.rows, self.replayed))
@@ -127,6 +131,9 @@ class TableSource(ABC):
     @property
     def date_type(self) -> Any:
         return self.table.types[self.task.date]
+
+    def expect_many_fits(self) -> None:  # noqa: B027
+        """A hint, which data without a history ignores."""
 
     def last_days(self) -> dict[Path, Date]:
         """The last date in each file of train."""

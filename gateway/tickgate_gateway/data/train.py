@@ -1,5 +1,6 @@
 """Builds from train what Kaggle would send."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -16,29 +17,28 @@ from tickgate_gateway.data.lag_queue import OWN_DAY, LagQueue
 from tickgate_gateway.data.newest import NewestLabels
 from tickgate_gateway.data.table import DAY, Table
 from tickgate_gateway.data.table_source import TableSource
+from tickgate_gateway.output import writing
 from tickgate_gateway.source import History
+
+_SNAPSHOT_CELLS = 30_000_000
 
 
 class TrainSource(TableSource):
     truth = "train's labels"
     clock: Clock
 
-    def __init__(self, table: Table, task: Task, span: Span, clock: Clock | None = None) -> None:
-        """`clock` is that of an earlier source of this table and task."""
+    def __init__(self, table: Table, task: Task, span: Span) -> None:
         super().__init__(table, task, span)
         task = self.task
         optional = [task.scored] if task.renumber or task.id == task.date else [task.scored, task.id]
         self._columns = [*task.train_columns, *filter(None, [task.known])]
-        if not clock:
-            self._settle(table, [*self._columns, *filter(table.has, optional)])
-        for _, rows in self._checked_chunks():
-            checks.check_labels(self._with_scored(rows), table, task)
-        self.clock = clock or Clock(table, task)
-        checks.check_keys(self._queue(self.replayed[0]).owed, table, task)
-        if not task.competition:
-            self.closest_features = tracking.closest_features(table, task, self.dates)
-        if task.delay is None and not task.known and not clock:
-            overlap.refuse_overlapping_labels(table, task, self.dates)
+        self._settle(table, [*self._columns, *filter(table.has, optional)])
+        self._check_rows()
+        self.clock = Clock(table, task)
+        self._check_labels()
+        self._snapshot: pl.LazyFrame | None = None
+        if span.refit:
+            self.expect_many_fits()
         if not (task.competition or task.prepare):
             stated = (
                 "the labels' delay"
@@ -48,11 +48,36 @@ class TrainSource(TableSource):
             self.trusted += ["that no feature looks ahead", stated]
 
     def over(self, span: Span) -> "TrainSource":
-        """Other days of the same data."""
-        source = TrainSource(self.table, self.task, span, self.clock)
-        source.name, source.files, source.trusted = self.name, self.files, self.trusted
-        source.notes = list(dict.fromkeys([*self.notes, *source.notes]))
+        """Other days of the same data. Days that have been checked are not checked again."""
+        source = copy.copy(self)
+        source.notes = list(self.notes)
+        source._select(span)
+        if not set(source.replayed) <= set(self.replayed[self.span.warmup :]):
+            source._snapshot = None
+            source._check_rows()
+            source._check_labels()
+            source.notes = list(dict.fromkeys(source.notes))
         return source
+
+    def expect_many_fits(self) -> None:
+        """Keep the rows in a form that costs a fit next to nothing to read, unless they are too many."""
+        table, dates = self.table, self.calendar.between(None, self.dates[-1])
+        if self._snapshot is None and sum(map(table.rows, dates)) * len(self._columns) <= _SNAPSHOT_CELLS:
+            with writing(path := table.links.with_suffix(".arrow")):
+                table.read_numbered(dates, self._columns).rechunk().write_ipc(path)
+            self._snapshot = pl.scan_ipc(path)
+
+    def _check_rows(self) -> None:
+        for _, rows in self._checked_chunks():
+            checks.check_labels(self._with_scored(rows), self.table, self.task)
+
+    def _check_labels(self) -> None:
+        table, task = self.table, self.task
+        checks.check_keys(self._queue(self.replayed[0]).owed, table, task)
+        if not task.competition:
+            self.closest_features = tracking.closest_features(table, task, self.dates)
+        if task.delay is None and not task.known:
+            overlap.refuse_overlapping_labels(table, task, self.dates)
 
     def read_train(self, dates: Sequence[Date]) -> pl.DataFrame:
         return self.clock.with_known_as_written(self.table.read(dates, self._columns))
@@ -67,17 +92,13 @@ class TrainSource(TableSource):
             self._last_fit(self.calendar.position(self.replayed[0] if today is None else today)),
         )
         dates = self.table.dates[: max(0, day - self.span.gap) if day == self._first else day]
-        rows = self.table.scan(dates, self._columns).with_columns(
-            pl.col(pl.Float32, pl.Float64).fill_nan(None)
-        )
-        if not dates:
-            return History(rows.select(task.train_columns), 0)
-        positions = pl.int_range(len(dates), dtype=pl.Int32, eager=True)
-        rows = rows.with_columns(
-            day_of(task.date, self.date_type).replace_strict(dates, positions).alias(DAY)
+        rows = (
+            self._snapshot.head(sum(map(self.table.rows, dates)))
+            if self._snapshot is not None
+            else self._scan(dates)
         )
         for delay, labels in task.label_groups.items():
-            if not task.competition or delay != 1:  # which would leave them all
+            if dates and (not task.competition or delay != 1):  # the latter would leave them all
                 has_arrived = self.clock.known(delay, range(len(dates))) <= self.clock.start_of(day, delay)
                 rows = rows.with_columns(
                     pl.when(has_arrived).then(pl.col(name)).alias(name) for name in labels
@@ -85,6 +106,15 @@ class TrainSource(TableSource):
         if task.renumber:
             rows = rows.with_columns((pl.col(DAY) - self._first).cast(self.date_type).alias(task.date))
         return History(rows.select(task.train_columns), len(dates))
+
+    def _scan(self, dates: Sequence[Date]) -> pl.LazyFrame:
+        """The table's first days, with `DAY`."""
+        rows = self.table.scan(dates, self._columns).with_columns(
+            pl.col(pl.Float32, pl.Float64).fill_nan(None)
+        )
+        positions = pl.int_range(len(dates), dtype=pl.Int32, eager=True)
+        days = day_of(self.task.date, self.date_type).replace_strict(dates, positions) if dates else pl.lit(0)
+        return rows.with_columns(days.alias(DAY))
 
     def _last_fit(self, day: int) -> int:
         """The day of the latest fit by then, in a run that goes from the span's start."""
