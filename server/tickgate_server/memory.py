@@ -22,6 +22,8 @@ class MemoryGauge:
     def __init__(self) -> None:
         # In a pid namespace, /proc may know this process by another number than getpid().
         self._process = psutil.Process(int(os.readlink("/proc/self")) if sys.platform == "linux" else None)
+        # In the caller's own process, those that are there already are not the predictor's.
+        self._strangers = set(self._children())
         self._status: FileIO | None = None
         self._reset: FileIO | None = None
         with suppress(OSError):
@@ -52,9 +54,11 @@ class MemoryGauge:
         previous, self._record = self._record, _highest_ever()
         return self._record if self._record > previous else int(self._process.memory_info().rss)
 
+    def _children(self) -> list[psutil.Process]:
+        return self._process.children(recursive=True) if _may_have_children() else []
+
     def sample(self) -> None:
-        children = self._process.children(recursive=True) if _may_have_children() else []
-        total = sum(map(_share, children))
+        total = sum(_share(child) for child in self._children() if child not in self._strangers)
         if total > _SMALL_CHILDREN_BYTES:
             total += _share(self._process)
         elif not self._status:

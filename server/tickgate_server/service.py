@@ -125,8 +125,9 @@ class Server:
     def _run(self, start: Start, requests: Iterator[Request]) -> Iterator[Response]:
         task, workspace = Task.from_dict(json.loads(start.task_json)), self._workspace
         handler = self.handler = Handler(self._predictor, task, start.kaggle_rules, plain=True)
-        yield Response(has_fit=self._predictor.fit is not None)
         with contextlib.ExitStack() as stack:
+            stack.callback(handler.close)
+            yield Response(has_fit=self._predictor.fit is not None)
             journal = None
             if start.ahead and workspace:
                 journal = stack.enter_context(contextlib.closing(Journal(workspace.journal)))

@@ -26,6 +26,12 @@ from tickgate_server import namespace
 from tickgate_server.__main__ import main
 
 _MOST_REQUEST_BYTES = 1 << 16
+_CLOSING_ORDER: dict[type, int] = {
+    io.TextIOWrapper: 0,
+    io.BufferedWriter: 2,
+    io.BufferedRandom: 2,
+    io.FileIO: 3,
+}
 
 
 def serve_forks(descriptor: str) -> None:
@@ -47,8 +53,9 @@ def _exit_quickly(modules: list[ModuleType]) -> NoReturn:
         if is_users_file(str(getattr(module, "__dict__", {}).get("__file__") or "<built-in>")):
             vars(module).clear()
     gc.collect()
-    # Only objects from after the fork are listed. The newest go first, since they may wrap older files.
-    for file in [thing for thing in reversed(gc.get_objects()) if issubclass(type(thing), io.IOBase)]:
+    # Only objects from after the fork are listed. A file that may wrap another is closed before it.
+    files = [thing for thing in gc.get_objects() if issubclass(type(thing), io.IOBase)]
+    for file in sorted(files, key=lambda file: _CLOSING_ORDER.get(type(file), 1)):
         with suppress(Exception):
             file.close()
     ctypes.CDLL(None).fflush(None)

@@ -241,3 +241,31 @@ def test_known_answers_on_real_rows(real_data):
     assert tickgate.run("zero", real_data / "train-fragments").score == 0
     run = run_in_place(linear, real_data / "train-fragments")
     assert (run.rows, run.batches, round(run.score, 8)) == (40_000, 2_259, 0.00291215)
+
+
+def test_no_ordinary_use_of_lags_that_came_ahead_shows_or_alters_later_ones(train):
+    def predict(test, lags):
+        if lags is not None:
+            own = lags.rows()
+            assert own == [(test["date_id"][0], *row) for row in expected.get(test["date_id"][0], [])]
+            for copy in (pickle.loads(pickle.dumps(lags)), pl.from_arrow(lags.to_arrow())):
+                assert copy.rows() == own
+            assert len(pickle.dumps(lags)) <= len(pickle.dumps(pl.DataFrame(own, lags.schema, orient="row")))
+            lags["responder_6_lag_1"].to_numpy(writable=True)[:] = 9
+            lags.extend(lags.clone())
+        return linear(test, lags)
+
+    expected = {
+        day + 1: train.filter(date_id=100 + day).select(*KEYS[1:], *RESPONDERS).rows() for day in range(5)
+    }
+    assert run_in_place(predict, train).batches == 72
+
+
+def test_a_predictor_may_reuse_the_array_of_its_reply(train):
+    buffer = np.empty(5)
+
+    def predict(test, lags):
+        buffer[: len(test)] = linear(test, lags)["responder_6"]
+        return pl.DataFrame({"row_id": test["row_id"], "responder_6": buffer[: len(test)]})
+
+    assert run_in_place(predict, train).score == pytest.approx(linear_score(train), rel=1e-10)

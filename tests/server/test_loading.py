@@ -133,7 +133,7 @@ def test_run_local_gateway_writes_the_submission_and_gives_the_score(train, expo
             keep_state=keep_state, data_paths=(str(exported / "test.parquet"), str(exported / "lags.parquet"))
         )
     assert run.score == pytest.approx(linear_score(train))
-    assert f"{run.score:.6g}" in capsys.readouterr().out
+    assert f"score      {run.score:.3f}, " in capsys.readouterr().out
     assert pl.read_parquet("submission.parquet").equals(run.submission)
 
 

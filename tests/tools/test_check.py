@@ -70,7 +70,7 @@ def test_only_a_plain_predictor_is_told_what_a_submission_would_need(predictor, 
 
 HOLDS_OUT = """
 def fit(history):
-    dates = history.rows.select(pl.col("date_id").unique().sort()).collect().to_series().to_list()
+    dates = history.select(pl.col("date_id").unique().sort()).collect().to_series().to_list()
     raise ValueError(f"got {len(dates[:-5])} to learn from, {dates[0]} to {dates[-1]}")
 """
 
@@ -88,7 +88,7 @@ def test_synthetic_history_leaves_days_to_learn_from_when_five_are_held_out(tmp_
     history = take_sample(
         RunSpec.of(CheckOptions(), parse_predictor("zero"), None), 3, tmp_path
     ).source.history()
-    assert history.select(pl.col("date_id").n_unique()).collect().item() >= 10
+    assert history.rows.select(pl.col("date_id").n_unique()).collect().item() >= 10
 
 
 def test_a_class_from_a_notebook_gets_its_settings_and_a_process_of_its_own(train):

@@ -95,7 +95,7 @@ def test_daily_data_is_reported_under_its_own_dates():
     x, noise = np.random.default_rng(0).normal(size=(2, 90))
     rows = pl.DataFrame({"day": days, "x": x, "y": [None, *(x + noise)[1:]]})
     task = tickgate.Task(date="day", features=("x",), target="y", delay=2)
-    run = run_in_place(lambda test, lags: test.select("row_id", y="x"), rows, task=task)
+    run = run_in_place(lambda test, lags: test.select("row_id", y="x"), rows, task=task, timeout=60)
     assert re.search(r"at day 2024-\d\d-\d\d\n", str(run))
     assert "1 prediction unscored for want of a label" in str(run)
     page = tickgate.report(run).read_text()

@@ -47,7 +47,8 @@ def test_a_run_folder_opens_whole(name):
     assert headline in run._repr_html_()
     if not run.error:
         assert run.by_day["cumulative"][-1] == pytest.approx(saved["score"], rel=1e-12)
-        assert headline in str(run)
+        shown = str(run).split()[1].rstrip(",")
+        assert shown == f"{saved['score']:.{len(shown.partition('.')[2])}f}"
 
 
 def test_a_runs_rows_give_its_score():

@@ -92,7 +92,7 @@ def in_order_of(truth: Sheet, other: Sheet, id: str, *, extra: bool = False) -> 
     if not extra:
         is_used = np.zeros(len(given), bool)
         is_used[numbers.drop_nulls().to_numpy()] = True
-        unmatched["extra id"] = given[id].filter(~is_used)
+        unmatched["extra id"] = given[id].filter(pl.Series(~is_used))
     faults = [
         f"{counted(len(ids), noun)} ({id} {listed(ids.sort().to_list())})"
         for noun, ids in unmatched.items()

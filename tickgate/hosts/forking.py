@@ -99,16 +99,23 @@ def _start_warm(environment: Mapping[str, str]) -> tuple[socket.socket, "subproc
     return control, process
 
 
-def libraries_of(predictor: PredictorSpec) -> list[str]:
-    """The modules that it is going to import, of those that are safe to load before a fork."""
+def libraries_of(predictor: PredictorSpec) -> list[str] | None:
+    """The modules that it is going to import, of those that are safe to load before a fork.
+
+    `None` if its source touches the environment, which libraries that are loaded already would not notice.
+    """
+    names = [predictor.source]
     if predictor.kind == "copy":
         names = [
             name
             for name in map(bytes.decode, _PICKLED_NAME.findall(predictor.content))
             if name in sys.modules
         ]
-    else:
-        names = list(_imports(predictor.path, set())) if predictor.path else [predictor.source]
+    elif predictor.path:
+        sources: dict[Path, str] = {}
+        names = list(_imports(predictor.path, sources))
+        if any(re.search(r"\b(environ|putenv|load_dotenv)\b", source) for source in sources.values()):
+            return None
     safe = [
         name
         for name in dict.fromkeys(names)
@@ -117,15 +124,15 @@ def libraries_of(predictor: PredictorSpec) -> list[str]:
     return safe + ["pandas"] * any(name.startswith(_ESTIMATORS) for name in safe)
 
 
-def _imports(file: Path, seen: set[Path]) -> Iterator[str]:
-    """Those at the top of the file, and of the files beside it that it imports."""
-    seen.add(file)
-    for line in parse_or_empty(file.read_text(encoding="utf-8", errors="replace")).body:
+def _imports(file: Path, sources: dict[Path, str]) -> Iterator[str]:
+    """Those at the top of the file, and of the files beside it that it imports. `sources` gains each file."""
+    sources[file] = file.read_text(encoding="utf-8", errors="replace")
+    for line in parse_or_empty(sources[file]).body:
         names = [alias.name for alias in line.names] if isinstance(line, ast.Import) else []
         names += [line.module] if isinstance(line, ast.ImportFrom) and line.module and not line.level else []
         for name in names:
-            beside = file.with_name(f"{name}.py")
+            beside = file.parent / f"{name.replace('.', '/')}.py"
             if not beside.is_file():
                 yield name
-            elif beside not in seen:
-                yield from _imports(beside, seen)
+            elif beside not in sources:
+                yield from _imports(beside, sources)

@@ -45,7 +45,8 @@ def _encode_alone(frame: pl.DataFrame, start: int, stop: int) -> bytes:
         flagged = [column.name for column in frame if column.has_nulls() or column.dtype == pl.Boolean]
         if flagged:
             rows = rows.with_columns(frame[flagged][np.arange(start, stop)].get_columns())
-    return frames.encode(rows)
+    # Old releases of polars cannot write columns whose chunks do not line up.
+    return frames.encode(rows.rechunk() if max(rows.n_chunks("all")) > 1 else rows)
 
 
 class _Columns:

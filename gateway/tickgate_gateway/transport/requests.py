@@ -18,6 +18,7 @@ Pieces = list[bytes | memoryview]
 
 _AHEAD_BYTES = wire.MIB  # of batches in one message
 _AHEAD_BATCHES = 500
+_COLUMN_BYTES = 150  # that describe it in a frame
 
 
 class Message(NamedTuple):
@@ -30,7 +31,7 @@ def requests(block: Block, lockstep: bool, separate_frames: bool) -> Iterator[Me
     """In lock-step a request has one batch. Otherwise it has several, in one frame or separate ones."""
     refits = {block.day_batches[day]: block.dates[day] for day in block.refits}
     every_batch = list(range(block.batches + 1))
-    cuts = every_batch if lockstep else sorted({*_cuts_by_size(block), *refits})
+    cuts = every_batch if lockstep else sorted({*_cuts_by_size(block, separate_frames), *refits})
     frames = _frames(block, every_batch if separate_frames else cuts)
     day_ends = {batch - 1 for batch in block.day_batches}
     for start, stop in pairwise(cuts):
@@ -72,10 +73,11 @@ def _sizes(block: Block, start: int, stop: int) -> bytes:
     ).SerializeToString()
 
 
-def _cuts_by_size(block: Block) -> list[int]:
+def _cuts_by_size(block: Block, separate_frames: bool) -> list[int]:
     """The batch at which each message starts, and the end."""
-    row_bytes = max(1, block.test.estimated_size() / block.test.height)
-    step = max(1, min(_AHEAD_BATCHES, int(_AHEAD_BYTES / row_bytes / np.diff(block.bounds).max())))
+    batch_bytes = block.test.estimated_size() / block.test.height * np.diff(block.bounds).max()
+    batch_bytes += separate_frames * _COLUMN_BYTES * sum(frame.width for frame in (block.test, *block.lags))
+    step = max(1, min(_AHEAD_BATCHES, int(_AHEAD_BYTES / batch_bytes)))
     return [*range(0, block.batches, step), block.batches]
 
 
