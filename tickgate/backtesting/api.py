@@ -3,9 +3,7 @@
 import shutil
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from threading import Thread
 
 from tickgate import wording
 from tickgate.analysis.comparing import rank
@@ -20,6 +18,7 @@ from tickgate.results.run import Run
 from tickgate.running.options import BacktestOptions, takes
 from tickgate.running.spec import RunSpec
 from tickgate.system.cleanup import private_folder
+from tickgate.system.imports import import_meanwhile
 from tickgate_core.errors import (
     BaseTickgateError,
     DataError,
@@ -75,8 +74,7 @@ def _backtest(options: BacktestOptions, entries: list[planning.Candidate], sourc
         plan, aside = store.resumed(folder, identity, files) if options.resume else None, None
         if not plan:
             plan, aside = store.start(folder, names, identity, files)
-        # The pages' libraries load while the first run waits for its own.
-        Thread(target=import_module, args=["tickgate.analysis.reporting"], name="tickgate-import").start()
+        import_meanwhile("scipy.special", "tickgate.analysis.reporting")
         runs, error = _run_folds(specs, files, options.workers, options.scheduler)
         result = Backtest(
             folder, first.task.measure.name, list(spans), runs, None, setup, plan.started, aside

@@ -9,11 +9,14 @@ from tickgate.running.folders import new_folder
 from tickgate.running.progress import progress_line
 from tickgate.running.spec import RunSpec
 from tickgate.stage.staging import Staging
+from tickgate.system.imports import import_meanwhile
 from tickgate.system.signals import on_interrupt
 from tickgate.system.terminal import is_watched
 from tickgate_core.errors import BaseTickgateError, InterruptError, OutputError, PredictorError
 from tickgate_core.record import FAILED_BATCH, Record
 from tickgate_gateway import Recorder, Replay, ReplayOptions, TableSource
+
+_MANY_ROWS = 100_000
 
 
 def start_record(spec: RunSpec, source: TableSource) -> tuple[Path, Recorder]:
@@ -44,6 +47,8 @@ def record_run(spec: RunSpec, source: TableSource, host: Host, scratch: Path) ->
     replay = Replay(
         source, host, record, ReplayOptions(spec.separate_frames, spec.kaggle_rules, spec.on_day, spec.stop)
     )
+    if source.rows > _MANY_ROWS:
+        import_meanwhile("scipy.special")  # for the score's interval
     with on_interrupt(replay.interrupt):
         error = error or _play(replay, recorder, source.rows if spec.progress and is_watched() else None)
         if isinstance(error, PredictorError) and error.frames:

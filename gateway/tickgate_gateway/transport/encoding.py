@@ -29,6 +29,8 @@ def encode_batches(frame: pl.DataFrame, bounds: Sequence[int]) -> Iterator[bytes
         kind.is_integer() or kind.is_float() or kind.is_temporal() or kind == pl.Boolean
         for kind in frame.dtypes
     )
+    if not fixed:  # old releases of polars cannot write some slices of text that lies in several chunks
+        frame = pl.DataFrame([column.rechunk() for column in frame])
     columns = _Columns(frame)
     for size, group in groupby(pairwise(bounds), lambda span: span[1] - span[0]):
         alike = list(group)
@@ -45,8 +47,7 @@ def _encode_alone(frame: pl.DataFrame, start: int, stop: int) -> bytes:
         flagged = [column.name for column in frame if column.has_nulls() or column.dtype == pl.Boolean]
         if flagged:
             rows = rows.with_columns(frame[flagged][np.arange(start, stop)].get_columns())
-    # Old releases of polars cannot write columns whose chunks do not line up.
-    return frames.encode(rows.rechunk() if max(rows.n_chunks("all")) > 1 else rows)
+    return frames.encode(rows)
 
 
 class _Columns:
