@@ -229,3 +229,23 @@ def test_a_plain_compose_up_scores_between_two_containers(docker, base_image):
     record = json.loads(logs[logs.index("{") :])
     assert record["score"] == pytest.approx(tickgate.run(EXAMPLES / "submission.py", days=0).score, rel=1e-5)
     assert network["Internal"] and f"br-{network['Id'][:12]}" not in host_routes
+
+
+def test_a_rerun_refits_a_model_on_prepared_rows_whose_labels_take_minutes(base_image):
+    stamps = pl.datetime_range(pl.datetime(2024, 1, 1), pl.datetime(2024, 1, 4, 23), "1h", eager=True)
+    pl.DataFrame({"when": stamps, "close": [float(n * n % 17) for n in range(96)]}).write_csv("raw.csv")
+    features = "def prepare(raw): return raw.with_columns(y=raw['close'].shift(-2))"
+    columns = "[columns]\ndate = 'when'\ntarget = 'y'\nfeatures = ['close']"
+    write("project/features.py", features)
+    write("task.toml", f"metric = 'mae'\ndelay = '120m'\nprepare = 'project/features.py:prepare'\n{columns}")
+    model = """
+        def fit(history):
+            global level
+            level = history.collect()["y"].mean()
+        def predict(test, lags):
+            return test.select("row_id", y=level + lags["y_lag"][0] / 10)
+    """
+    options = {"task": "task.toml", "days": "2024-01-02:", "refit_days": 1}
+    local = tickgate.run(write("project/model.py", model), "raw.csv", **options)
+    sealed = tickgate.rerun("project/model.py", "raw.csv", base_image=base_image, **options)
+    assert sealed.predictions.equals(local.predictions) and sealed.record.refit_seconds

@@ -161,4 +161,5 @@ def _pooled(result: Backtest, spec: RunSpec) -> Backtest:
     for path in whole.values():
         keep_pooled(path, spec.task)
     runs = {name: run for name, path in whole.items() if (run := Run(path)).score is not None}
-    return replace(result, pooled=rank(runs) if runs else None)
+    trusted = list(dict.fromkeys(line for run in runs.values() for line in run.record.trusted))
+    return replace(result, pooled=rank(runs) if runs else None, trusted=trusted)

@@ -1,6 +1,6 @@
 """A backtest's result, as text, JSON and a page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,7 @@ class Backtest(Printable):
     setup: dict[str, str]
     started: str
     moved_aside: Path | None = None  # where the backtest that was in `folder` went
+    trusted: list[str] = field(default_factory=list)  # all that its scores take on trust
 
     @property
     def failures(self) -> list[FoldRun]:
@@ -155,6 +156,8 @@ class Backtest(Printable):
 
     def _notes(self) -> list[str]:
         notes = list(self.pooled.notes()) if self.pooled else []
+        if self.trusted:
+            notes.append(f"On trust: {listed(self.trusted, 6, '; ')}.")
         if reused := sum(run.reused for run in self.runs):
             notes.append(f"Resumed: {reused} of {counted(len(self.runs), 'run')} had finished before.")
         if self.moved_aside:

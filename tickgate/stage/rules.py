@@ -23,7 +23,7 @@ _SMALL_ROWS = 100
 _MOCK_ROWS = 1000
 # About a second of cutting. Sizes decide, and not a stopwatch, so that every machine shows the same files.
 _QUICK_BYTES = 64 << 20
-_BYTES_TO_OPEN_A_FILE = 1 << 19
+_BYTES_TO_OPEN_A_FILE = 1 << 20
 
 
 @dataclass(frozen=True)
