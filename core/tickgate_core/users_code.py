@@ -5,7 +5,6 @@ import re
 import runpy
 import sys
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +42,8 @@ def is_our_file(path: str) -> bool:
 
 @cache
 def _our_folders() -> tuple[str, ...]:
-    # A submission must not find `tickgate` itself, so its folder is worked out from this package's.
-    parent = os.path.dirname(os.path.dirname(__file__))
-    beside = [os.path.join(folder, _PACKAGES[0], "") for folder in (parent, os.path.dirname(parent))]
-    origins = [spec.origin for name in _PACKAGES[1:] if (spec := find_spec(name)) and spec.origin]
-    top = [folder for folder in beside if os.path.isfile(folder + "py.typed")]
-    return (*top, *(os.path.dirname(origin) + os.sep for origin in origins))
+    # Not through the import system, whose hooks ask this very question. A checkout has each in a folder.
+    parent = Path(__file__).parents[1]
+    homes = [parent, parent.parent, *(parent.with_name(name.partition("_")[2]) for name in _PACKAGES[1:])]
+    folders = (home / name for home in homes for name in _PACKAGES)
+    return tuple(f"{folder}{os.sep}" for folder in folders if os.path.isfile(folder / "py.typed"))
