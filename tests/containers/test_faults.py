@@ -43,7 +43,7 @@ def assert_failed(kind, words, kaggle_type, batch=(101, 7)):
 @pytest.mark.parametrize(
     ("top", "fault", "options", "expected"),
     [
-        ("import no_such_module", "pass", [], ("startup", "`requirements=FILE`", 1, (None, None))),
+        ("import no_such_module", "pass", [], ("startup", "--requirements FILE", 1, (None, None))),
         ("time.sleep(1000)", "pass", ["--startup-timeout=3"], ("startup_timeout", "3 s", 1, (None, None))),
         ("", "1 / 0", [], ("exception", "ZeroDivisionError", 3)),
         ("", "time.sleep(1000)", ["--timeout=3"], ("timeout", "time.sleep(1000)", 7)),
@@ -104,7 +104,9 @@ def test_the_predictor_is_confined_and_an_interrupt_saves_the_run(rerun, docker)
 
 
 def test_a_user_whom_the_image_does_not_know(monkeypatch, train, train_path, base_image):
-    monkeypatch.setattr("tickgate.hosts.container.engine.container_user", lambda rootless: "54321:54321")
+    monkeypatch.setattr(
+        "tickgate.hosts.container.engine.identity_flags", lambda rootless: ["--user=54321:54321"]
+    )
     top = "import getpass, pathlib\nassert os.getuid() == 54321 and getpass.getuser()\n"
     model = write_predictor(
         top=top + "(pathlib.Path.home() / '.cache').mkdir(exist_ok=True)", name="src/a.py"

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import tickgate
 from support import assert_same_calls, cli_json, run_in_place, write
 from tickgate import Task
+from tickgate_core.metrics.days import DaySums
 
 HOUR = datetime.timedelta(hours=1)
 DURATIONS = {"20m": HOUR / 3, "1h": HOUR, "3h30m": 3.5 * HOUR, "24h": 24 * HOUR, "2d": 48 * HOUR}
@@ -344,3 +345,17 @@ def test_in_lock_step_no_label_is_in_the_predictors_process_early():
         ).batches
         == 24
     )
+
+
+@pytest.mark.parametrize("horizon", [2, 24])
+def test_intervals_on_overlapping_intraday_labels_cover_the_truth(horizon, monkeypatch):
+    """Predictions are as slow to change as the labels are, and have nothing to do with them."""
+    monkeypatch.setattr("tickgate_core.metrics.days._RESAMPLES", 300)
+    run = run_in_place(Newest, hourly(60, horizon, 3), task=replace(HOURLY, delay=horizon * HOUR))
+    covered = 0
+    for seed in range(100):
+        labels, predictions = (hourly(60, horizon, 3, 2 * seed + side)["y"] for side in (0, 1))
+        rows = run.scored.with_columns(target=labels, prediction=predictions)
+        low, high = DaySums(rows, run.metric, run.record.overlap).interval()
+        covered += low < 0 < high
+    assert 90 <= covered <= 99
