@@ -1,6 +1,6 @@
 """The command in a process that is forked from one that has loaded the libraries, which halves a short run.
 
-tickgate itself and gRPC load afresh each time, and so does all that is in the predictor's process.
+The command line itself loads afresh each time, and so does all that is in the predictor's process.
 """
 
 import multiprocessing
@@ -14,14 +14,13 @@ from pathlib import Path
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        "asyncio",
         "click",
-        "matplotlib.figure",
-        "msgspec",
-        "polars",
-        "psutil",
-        "pyarrow.parquet",
         "scipy.special",
+        "tickgate.analysis.reporting",
+        "tickgate.checking.api",
+        "tickgate.running.recording",
+        "tickgate_core.task_file",
+        "tickgate_gateway.data.opening",
         "tqdm",
     ]
 )

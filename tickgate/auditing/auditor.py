@@ -51,7 +51,7 @@ class Auditor:
         if rows.select(pl.struct(task.batch_keys).rle_id().max()).item() >= len(self._places):
             raise DataError(
                 f"prepare makes several batches of one raw {task.date}, so the audit cannot cut between "
-                f"them. Name the raw data's column of times as the task's time."
+                "them. Name the raw data's column of times as the task's time."
             )
         self._raw_stops = self._find_raw_stops()
         self._raw_labels = RawLabels(task, raw, rows, self._scale, self._known)
@@ -74,30 +74,14 @@ class Auditor:
                 seen[one.difference.column].append(one)
         tried = [cut for cut in cuts if cut not in errors]
         findings = self._trials(tried, bool(errors)) + self._raising(cuts, errors)
-        unstable, explainer = (
-            {one.column for one in findings if one.row},
-            Explainer(self._task, self.rows, self._batches, len(tried)),
-        )
-        findings += [
-            explainer.finding(seen[name])
-            for name in (None, *self.rows.columns)
-            if name in seen.keys() - unstable
-        ]
-        unproven = [
-            name
-            for name in self._task.labels
-            if 2 * self._too_soon[name] > len(tried) or name in self._raw_labels.labels
-        ]
+        for finding in findings:  # what is unstable differs at every cut, whether or not it looks ahead
+            seen.pop(finding.column if finding.row else "", None)
+        explainer = Explainer(self._task, self.rows, self._batches, len(tried))
+        findings += [explainer.finding(seen[name]) for name in (None, *self.rows.columns) if name in seen]
+        hidden = [name for name in self._task.labels if name in self._raw_labels.labels]
+        unhidden = [name for name, count in self._too_soon.items() if 2 * count > len(tried)]
         cost = self._prepare.rows_given / self._raw.height
-        return Audit(
-            findings,
-            len(self._batches),
-            len(tried),
-            len(errors),
-            cost,
-            unproven,
-            [name for name in unproven if name not in self._raw_labels.labels],
-        )
+        return Audit(findings, len(self._batches), len(tried), len(errors), cost, hidden + unhidden, unhidden)
 
     def _find_raw_stops(self) -> Numbers:
         """How many raw rows each batch may use: those up to its own time.

@@ -15,8 +15,9 @@ from tickgate.auditing.exchange import ANSWER, ORDER, RAW, ROWS, Answer, Order
 from tickgate.auditing.results import Audit, Finding
 from tickgate_core import pickling
 from tickgate_core.errors import TickgateError
+from tickgate_core.task import Task
 from tickgate_core.users_code import function_in_file
-from tickgate_gateway import data_files, in_order, open_raw
+from tickgate_gateway import Table, data_files, in_order, open_raw
 from tickgate_server import withhold
 
 _BY_PATH = "it reads the raw data by its path, and so all of it. Use only its argument"
@@ -29,33 +30,21 @@ def work(folder: str) -> None:
     try:
         answer = _answer(pickle.loads((scratch / ORDER).read_bytes()), scratch)
     except TickgateError as error:
-        answer = (
-            Answer(Audit([Finding("reads_data", f"{_BY_PATH}.")]))
-            if _was_withheld(error)
-            else Answer(Audit([]), error.record())
-        )
+        if _was_withheld(error):
+            answer = Answer(Audit([Finding("reads_data", f"{_BY_PATH}.")]))
+        else:
+            answer = Answer(Audit([]), error.record())
     (scratch / ANSWER).write_bytes(msgspec.json.encode(answer))
 
 
 def _answer(order: Order, scratch: Path) -> Answer:
     task = order.task
     table = open_raw(order.path or pl.read_ipc(scratch / RAW), task, scratch)
-    raw = in_order(
-        table.read(table.dates, table.columns), [key for key in task.batch_keys if key in table.columns]
-    )
-    if {offset for _, offset in table.offsets} == {0}:
-        raw, table.offsets = raw.with_columns(pl.col(task.date).dt.replace_time_zone("UTC")), []
-    elif table.offsets:
-        table.notes.append(f"prepare gets {task.date} as it is written, without its offset from UTC.")
+    raw = _all_rows(table, task)
     is_audited, ours = order.cuts != 0, _tables()
     if order.path and is_audited:
         withhold(dict.fromkeys(data_files(order.path), _BY_PATH), scratch)
-    function = (
-        pickling.loads(order.function)
-        if isinstance(order.function, bytes)
-        else function_in_file(order.function, "prepare")[2]
-    )
-    prepare = Prepare(function, task)
+    prepare = Prepare(_loaded(order.function), task)
     if not is_audited:
         rows, audit = prepare.settle(raw), Audit([])
     elif any(_is_like(held, raw, task.keys) for key, held in _tables().items() if key not in ours):
@@ -66,6 +55,22 @@ def _answer(order: Order, scratch: Path) -> Answer:
     if order.wants_rows and audit.passed:
         rows.rechunk().write_ipc(scratch / ROWS)
     return Answer(audit, None, table.offsets, table.notes)
+
+
+def _all_rows(table: Table, task: Task) -> pl.DataFrame:
+    """In order of time. Timestamps that a file spells in UTC get that zone."""
+    raw = in_order(table.read(table.dates, table.columns), list(filter(table.has, task.batch_keys)))
+    if {offset for _, offset in table.offsets} == {0}:
+        return raw.with_columns(pl.col(task.date).dt.replace_time_zone("UTC"))
+    if table.offsets:
+        table.notes.append(f"prepare gets {task.date} as it is written, without its offset from UTC.")
+    return raw
+
+
+def _loaded(function: str | bytes) -> Any:
+    return (
+        pickling.loads(function) if isinstance(function, bytes) else function_in_file(function, "prepare")[2]
+    )
 
 
 def _tables() -> dict[int, Any]:

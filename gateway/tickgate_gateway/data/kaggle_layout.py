@@ -35,17 +35,7 @@ class KaggleSource(TableSource):
         self._settle(table, task.test_columns + self._labels * has_labels, floats)
         self._order = [DAY, *task.batch_keys, task.id][: 2 if task.id == task.date else None]
 
-        by_folder = all(_has_folders(path, task) for path in layout.lags)
-        # Kaggle pairs test and lags by folder, whatever the rows say.
-        self._filed = self._folders() if layout.lags and by_folder else list(table.dates)
-        groups = [task.labels] if task.lag_frames == 1 else list(task.label_groups.values())
-        self._lags = [
-            self._open_lags(*pair, by_folder, scratch) for pair in zip(layout.lags, groups, strict=False)
-        ]
-        self._all_filed = Calendar(
-            sorted({*self._filed, *(day for lags in self._lags for day in lags.dates)})
-        )
-
+        self._find_lags(layout.lags, scratch)
         self._solution = Solution(layout.solution, task) if layout.solution else None
         self._from_lags = not (self._solution or has_labels)
         self.truth = layout.solution.name if layout.solution else f"{task.target} in the test files"
@@ -55,6 +45,17 @@ class KaggleSource(TableSource):
                 "that no feature looks ahead",
                 "that the lags come no sooner than they were known",
             ]
+
+    def _find_lags(self, paths: list[Path], scratch: Path) -> None:
+        table, task = self.table, self.task
+        by_folder = all(_has_folders(path, task) for path in paths)
+        # Kaggle pairs test and lags by folder, whatever the rows say.
+        self._filed = self._folders() if paths and by_folder else list(table.dates)
+        groups = [task.labels] if task.lag_frames == 1 else list(task.label_groups.values())
+        self._lags = [self._open_lags(*pair, by_folder, scratch) for pair in zip(paths, groups, strict=False)]
+        self._all_filed = Calendar(
+            sorted({*self._filed, *(day for lags in self._lags for day in lags.dates)})
+        )
 
     def _folders(self) -> list[Date]:
         """The number of the folder that each of test's dates lies in."""

@@ -70,16 +70,11 @@ class Table:
         self.links = Path(tempfile.mkdtemp(prefix="links-", dir=scratch)).resolve()
         self._clocks: list[pl.DataFrame] = []
         self.notes: list[str] = []
-        if isinstance(source, Path):
-            opened = self._open_all(files.data_files(source))
-            if named_by_file and source.is_dir() and self._are_one_each(opened, named_by_file):
-                self._name_by_file(opened, named_by_file)
-            if unread := files.unread_files(source):
-                self.notes.append(f"Not read, being neither Parquet, CSV nor Arrow: {listed(unread, 3)}.")
-        else:
-            rows = self._sorted(files.with_names(source, self._names, self.name), self.name)
-            opened = [Part(self.name, rows, dict(rows.schema))]
-            opened[0].index(self._day(rows.schema))
+        opened = (
+            self._open_files(source, named_by_file)
+            if isinstance(source, Path)
+            else [self._open_frame(source)]
+        )
         # A file with no rows says nothing about types.
         self._parts = self._readable = [part for part in opened if part.days] or opened[:1]
         self._date_type = common_type(date, self.found_types(date), self._parts[0].source)
@@ -219,6 +214,20 @@ class Table:
             if part.copy:
                 part.copy.unlink()
         return merged
+
+    def _open_frame(self, frame: pl.DataFrame) -> Part:
+        rows = self._sorted(files.with_names(frame, self._names, self.name), self.name)
+        part = Part(self.name, rows, dict(rows.schema))
+        part.index(self._day(rows.schema))
+        return part
+
+    def _open_files(self, source: Path, named_by_file: str | None) -> list[Part]:
+        parts = self._open_all(files.data_files(source))
+        if named_by_file and source.is_dir() and self._are_one_each(parts, named_by_file):
+            self._name_by_file(parts, named_by_file)
+        if unread := files.unread_files(source):
+            self.notes.append(f"Not read, being neither Parquet, CSV nor Arrow: {listed(unread, 3)}.")
+        return parts
 
     def _open_all(self, paths: list[Path]) -> list[Part]:
         with ThreadPoolExecutor(THREADS) as pool:
