@@ -147,7 +147,10 @@ class Task:
         columns = [*self.present_columns, *self.labels, *lags, *_named(self.known)]
         name, roles = Counter(name.lower() for name in columns).most_common(1)[0]
         if roles > 1:
-            raise UsageError(f"The column {name!r} has two roles. A label as a feature would leak.")
+            raise UsageError(
+                f"The column {name!r} has two roles. A label as a feature would leak. To use a key as one, "
+                f"copy it."
+            )
         if self.clip is not None and not (len(self.clip) == 2 and self.clip[0] < self.clip[1]):
             raise UsageError(f"clip must be [low, high], not {list(self.clip)}.")
         for column, name in self.types.items():

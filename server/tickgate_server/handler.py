@@ -6,12 +6,13 @@ import time
 import traceback
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
 import polars as pl
 
+from tickgate_core import library_state
 from tickgate_core.errors import ErrorKind, InvalidReplyError, Raised, shorten
 from tickgate_core.task import Task
 from tickgate_protos import frames
@@ -27,6 +28,9 @@ class Predictor:
     predict: Callable[..., Any]
     fit: Callable[..., Any] | None = None
     submission: bool = False  # it is meant for Kaggle, so its replies are judged by Kaggle's rules too
+    thread_settings: dict[str, Any] = field(
+        default_factory=library_state.read_states
+    )  # of the one that loaded it
 
 
 class Handler:
@@ -38,6 +42,8 @@ class Handler:
         """With `plain`, the gateway is ours, and takes replies in that form."""
         self._predictor, self._task, self._kaggle_rules = predictor, task, kaggle_rules
         self.state = state.begin(task)
+        if not predictor.submission:  # which loses them on Kaggle too
+            library_state.set_states(predictor.thread_settings)
         self._rules = ReplyRules(task) if predictor.submission else None
         self._takes_numbers = task.calling.reply == "number"
         self._plain_columns = [task.id, *task.predictions] if plain and task.calling.reply == "rows" else None

@@ -3,14 +3,17 @@
 import datetime
 from dataclasses import replace
 
+import lightgbm
 import numpy as np
 import polars as pl
 import pytest
+import sklearn
 from river import datasets, dummy, evaluate, linear_model, metrics, preprocessing, stats
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -61,6 +64,7 @@ def test_a_refitted_pipeline_equals_a_direct_walk_forward_row_by_row(rows):
         "logloss",
         "auc",
         "accuracy",
+        "rank_ic",
         tickgate.Metric("own", "own", lambda y, p, w: p.std(), predicts="probability"),
     ],
 )
@@ -94,7 +98,7 @@ def test_an_estimator_in_a_file_is_swept_and_checked(rows):
         "model.py:pipeline alpha=1000000.0",
     ]
     assert cli_json("check", *options, "--only=unseen-symbol")["status"] == "ok"
-    assert "no setting called 'alfa'" in cli("run", *options, "--set=alfa=1").stderr
+    assert "Invalid parameter 'alfa'" in cli("run", *options, "--set=alfa=1").stderr
 
 
 @pytest.mark.skipif(not hasattr(datasets, "SP500Stocks"), reason="this river lacks the data")
@@ -154,3 +158,31 @@ def test_days_with_no_label_yet_give_the_predictions_of_a_later_replay(rows):
     assert done.returncode == 0 and f"2024-02-04  5       {later['prediction'][5]:.6g}" in done.stdout
     assert pl.read_csv("out.csv", try_parse_dates=True).equals(later)
     assert "already exists" in cli("run", "zero", *options).stderr
+
+
+def test_a_committee_gets_the_weights_and_a_classifier_without_probabilities_is_refused(rows):
+    voting = VotingRegressor([("a", Ridge()), ("b", Ridge(100))])
+    run = run_in_place(voting, rows, task=TASK, days="30:")
+    assert run.predictions["prediction"].to_list() == pytest.approx(
+        walk_forward(voting, rows, TASK, 30, 99, "sample_weight")
+    )
+    with pytest.raises(tickgate.UsageError, match="CalibratedClassifierCV"):
+        run_in_place(RidgeClassifier(), rows, task=replace(TASK, metric="logloss"), days="30:")
+
+
+def test_a_ranker_gets_its_batches_and_text_as_categories(rows):
+    rows = rows.with_columns(
+        y=(pl.col("sector") == "s1").cast(pl.Int8), flag=pl.when(pl.col("a") > 0).then(True)
+    )
+    ranker = lightgbm.LGBMRanker(n_estimators=3, min_data_per_group=1, verbose=-1, n_jobs=1)
+    task = replace(TASK, features=("sector", "flag"), metric="rank_ic")
+    assert tickgate.run(ranker, rows, task=task, days="30:").score > 0.8
+
+
+@pytest.mark.parametrize("keep_state", [False, True])
+def test_scikit_learns_configuration_reaches_the_thread_that_predicts(rows, keep_state):
+    pipeline = make_pipeline(SimpleImputer(), make_column_transformer(("passthrough", ["b"])), Ridge())
+    with sklearn.config_context(transform_output="pandas"):
+        run = tickgate.run(pipeline, rows, task=TASK, days="30:", keep_state=keep_state)
+        expected = walk_forward(pipeline, rows, TASK, 30, 99, "ridge__sample_weight")
+    assert run.predictions["prediction"].to_list() == pytest.approx(expected)

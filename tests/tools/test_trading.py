@@ -123,3 +123,22 @@ def test_the_example_goes_from_a_file_for_each_ticker_to_an_audited_report():
     run = runpy.run_path(str(script))["run"]
     assert run.interval[0] > 0 and "no look-ahead" in (run.folder / "report.html").read_text()
     assert len(script.read_text().splitlines()) < 20
+
+
+def test_equal_predictions_are_shared_among_the_fifths_that_they_span():
+    rows = panel(symbols=10).with_columns(x=(pl.col("name") < 5).cast(pl.Float64))
+    run = run_in_place(by_feature, rows, task=RANKING)
+    ones, zeros = (rows.filter(x=value)["y"].mean() for value in (1, 0))
+    half = (ones - zeros) / 2
+    assert run.quantiles["excess"].to_list() == pytest.approx([-half, -half, 0, half, half])
+    assert (run.spread.height, run.break_even["turnover"][0]) == (60, 0)
+
+
+def test_missing_rows_and_labels_change_neither_the_holding_period_nor_what_is_held():
+    rows = panel().with_columns(x=pl.col("name") * 1.0)
+    gaps = run_in_place(
+        by_feature, rows.filter(pl.int_range(pl.len()) % 5 > 0), task=replace(RANKING, delay=1)
+    )
+    assert (gaps.record.overlap, gaps.break_even["holding_batches"][0]) == (2, 1)
+    nulls = run_in_place(by_feature, rows.with_columns(pl.when(pl.col("y") < 2.5).then("y")), task=RANKING)
+    assert nulls.record.unlabelled_rows and nulls.break_even["turnover"][0] == 0

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from tickgate.system.cleanup import python_calling
 from tickgate_core.errors import ErrorKind, LostError
+from tickgate_core.library_state import SETTINGS
 from tickgate_core.predictor import PredictorSpec, parse_or_empty
 
 # Importing these starts nothing that a fork would break. Any other library is imported after the fork.
@@ -109,7 +110,7 @@ def libraries_of(predictor: PredictorSpec) -> list[str] | None:
         names = [
             name
             for name in map(bytes.decode, _PICKLED_NAME.findall(predictor.content))
-            if name in sys.modules
+            if name in sys.modules and name not in SETTINGS
         ]
     elif predictor.path:
         sources: dict[Path, str] = {}

@@ -24,12 +24,13 @@ def copied(predictor: PredictorSpec, settings: Mapping[str, Any], *, seeded: boo
     """
     if predictor.kind != "callable":
         return predictor
-    from tickgate_core import pickling, random_state
+    from tickgate_core import library_state, pickling
 
     try:
         # In one piece, so that whatever the three share, they still share.
         parts = predictor.content, server.module_fit(predictor.content), dict(settings)
-        content = pickling.dumps((*parts, random_state.read_states() if seeded else {}))
+        states = library_state.read_states(library_state.SETTINGS + library_state.SEEDS * seeded)
+        content = pickling.dumps((*parts, states))
     except Exception as error:
         raise UsageError(
             f"{predictor.name} cannot be copied to a process of its own: {error}. Pass a class that creates "

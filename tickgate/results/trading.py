@@ -1,6 +1,8 @@
 """Whether a ranking could be traded. This is no simulator: it has no prices, fills or compounding."""
 
 from functools import cached_property
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from tickgate_core.metrics.regression import mean, mean_of
 
 QUANTILES = 5
 _BATCHES_LATE = (0, 1, 2, 5)
+_TIE_ENDS: tuple[Literal["min", "max"], ...] = ("min", "max")
 _ENDS = {"top": QUANTILES, "bottom": 1}
 
 
@@ -87,29 +90,30 @@ class Trading:
         )
 
     @cached_property
-    def _ranked(self) -> pl.DataFrame:
-        """With each row's quantile in its batch, as `pandas.qcut` has it. Equal predictions stay together."""
-        rows = self._scored.filter(pl.col("weight") > 0).filter(pl.len().over("batch") >= QUANTILES)
-        place = (pl.col("prediction").rank() - 1) * QUANTILES / (pl.len() - 1)
-        quantile = (place.over("batch") - 1e-9).ceil().clip(lower_bound=1).cast(pl.Int64)
-        return rows.with_columns(
-            quantile=quantile, excess=pl.col("target") - _weighted("target").over("batch")
-        )
+    def _means(self) -> pl.DataFrame:
+        """Each quantile's label in each batch, less the batch's mean."""
+        excess = pl.col("target") - _weighted("target").over("batch")
+        rows = _in_quantiles(self._scored.filter(pl.col("weight") > 0).with_columns(excess=excess))
+        rows = rows.with_columns(pl.col("weight") * pl.col("share"))
+        return rows.group_by("batch", "quantile").agg(pl.col("date", "time").first(), _weighted("excess"))
 
     @cached_property
-    def _means(self) -> pl.DataFrame:
-        return self._ranked.group_by("batch", "quantile").agg(
-            pl.col("date", "time").first(), _weighted("excess")
+    def _held(self) -> pl.DataFrame:
+        """A trader does not know which labels will be missing, so those rows are held too."""
+        rows = self._all.filter(pl.col("scored") | pl.col("target").is_null(), pl.col("weight") > 0)
+        return _in_quantiles(
+            rows.join(self._scored[["batch"]].unique(), "batch")["batch", "symbol", "prediction"]
         )
 
     def _end(self, name: str, quantile: int) -> pl.DataFrame:
         """Its turnover is the share of its symbols that were not in it a holding period earlier."""
-        members = self._ranked.filter(quantile=quantile)["batch", "symbol"]
-        earlier = members.with_columns(pl.col("batch") + self._holding, stayed=True)
-        is_new = pl.col("stayed").is_null().mean().alias(f"{name}_turnover")
-        turnover = members.join(earlier, ["batch", "symbol"], how="left").group_by("batch").agg(is_new)
+        members = self._held.filter(quantile=quantile)["batch", "symbol", "share"]
+        earlier = members.select(pl.col("batch") + self._holding, "symbol", earlier="share")
+        bought = (pl.col("share") - pl.col("earlier").fill_null(0)).clip(lower_bound=0)
+        turnover = (bought.sum() / pl.col("share").sum()).alias(f"{name}_turnover")
+        turnovers = members.join(earlier, ["batch", "symbol"], how="left").group_by("batch").agg(turnover)
         means = self._means.filter(quantile=quantile).rename({"excess": name})
-        return means.join(turnover.join(earlier, "batch", how="semi"), "batch", how="left")
+        return means.join(turnovers.join(earlier, "batch", how="semi"), "batch", how="left")
 
     def _with_interval(self, rows: pl.DataFrame, column: str) -> tuple[float | None, ...]:
         """The mean over batches, and its interval."""
@@ -117,6 +121,27 @@ class Trading:
             return None, None, None
         days = DaySums(rows.select("date", target=0.0, prediction=column, weight=1.0), _MEAN, self._overlap)
         return days.score, *(days.interval() or (None, None))
+
+
+def _in_quantiles(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each row with its quantile in its batch, as `pandas.qcut` has it.
+
+    Equal predictions may span several quantiles. Each of their rows then has a `share` in each.
+    """
+    ranks = {name: pl.col("prediction").rank(name).over("batch").cast(pl.Int64) for name in _TIE_ENDS}
+    rows = rows.with_columns(**ranks, count=pl.len().over("batch").cast(pl.Int64)).filter(
+        pl.col("count") >= QUANTILES
+    )
+    last_ranks = [
+        pl.lit(0),
+        *((pl.col("count") - 1) * number // QUANTILES + 1 for number in range(1, QUANTILES + 1)),
+    ]
+    parts = []
+    for number, (before, last) in enumerate(pairwise(last_ranks), 1):
+        inside = pl.min_horizontal("max", last) - pl.max_horizontal(pl.col("min") - 1, before)
+        share = inside / (pl.col("max") - pl.col("min") + 1)
+        parts.append(rows.filter(inside > 0).with_columns(quantile=number, share=share))
+    return pl.concat(parts)
 
 
 def _weighted(column: str) -> pl.Expr:

@@ -17,7 +17,7 @@ _MOST_POINTS = 2000
 def facts(run: Run) -> list[tuple[str, str]]:
     spread, low, high, turnover, cost, holding = run.break_even.row(0)
     if spread is None:
-        return [("spread", "none: it needs batches with five symbols or more whose predictions differ")]
+        return [("spread", "none: it needs batches with five symbols or more")]
     ends = None if low is None else (low, high)
     doubt = f" ({wording.doubt(ends)})" if ends else ""
     period = counted(holding, "batch")

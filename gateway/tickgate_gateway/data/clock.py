@@ -32,7 +32,8 @@ class Waits:
     """How many days labels take, counted to the first morning that has them."""
 
     by_day: Numbers  # for the slowest label of each day
-    usual: int
+    median: int
+    usual: int  # for nearly all labels
     longest: int
 
     def first_open(self, today: int) -> int:
@@ -82,8 +83,10 @@ class Clock:
             return day - 1
         return int(self._days["last"][day - 1]) if day else -NEVER
 
-    def usual_batches(self, delay: str) -> int:
-        """How many batches lie between a row and its label, in the table's first days."""
+    def median_batches(self, delay: Delay) -> int:
+        """How many batches lie between a row and its label."""
+        if isinstance(delay, int):
+            return self.waits[delay].median * int(np.median(self._days["batches"]))
         rows = next(self._chunks([*self._task.keys, *filter(None, [self._task.known])]))
         now, known = rows.select(now=self.moment, known=self.known(delay, range(0))).to_numpy().T
         batches = np.unique(now)
@@ -161,9 +164,16 @@ class Clock:
 
     @cached_property
     def _days(self) -> pl.DataFrame:
-        """The moments of each day's first and last batch."""
-        ends = {"first": pl.col("now").min(), "last": pl.col("now").max()}
-        chunks = (rows.select(DAY, now=self.moment) for rows in self._chunks(self._task.batch_keys))
+        """The moments of each day's first and last batch, and how many it has."""
+        ends = {
+            "first": pl.col("now").min(),
+            "last": pl.col("now").max(),
+            "batches": pl.col("key").n_unique(),
+        }
+        chunks = (
+            rows.select(DAY, now=self.moment, key=self._task.batch_keys[-1])
+            for rows in self._chunks(self._task.batch_keys)
+        )
         return pl.concat(rows.group_by(DAY).agg(**ends) for rows in chunks).sort(DAY)
 
     @property
@@ -194,8 +204,10 @@ class Clock:
         for day, wait in self._symbol_waits(delay) if isinstance(delay, int) else self._row_waits(delay):
             np.maximum.at(by_day, day, wait)
             counts += np.bincount(wait.clip(max=len(by_day)), minlength=len(counts))
-        usual = int(counts.cumsum().searchsorted(_USUAL_SHARE * counts.sum()))
-        return Waits(by_day, max(least, usual), int(by_day.max()))
+        median, usual = (
+            counts.cumsum().searchsorted(np.array([0.5, _USUAL_SHARE]) * counts.sum()).clip(least).tolist()
+        )
+        return Waits(by_day, median, usual, int(by_day.max()))
 
     def _symbol_waits(self, count: int) -> Iterator[tuple[Numbers, Numbers]]:
         """As `_row_waits`, for each day of each symbol. It also notes which of them are late."""

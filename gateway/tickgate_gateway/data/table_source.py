@@ -102,7 +102,7 @@ class TableSource(ABC):
         if self.clock:
             return self.clock.waits[delay]
         assert isinstance(delay, int)
-        return Waits(np.full(len(self.table.dates), delay), delay, delay)
+        return Waits(np.full(len(self.table.dates), delay), delay, delay, delay)
 
     @property
     def overlap(self) -> int:
@@ -111,10 +111,10 @@ class TableSource(ABC):
 
     @property
     def label_batches(self) -> int | None:
-        """For a ranking task whose delay is no count of days: how many batches a scored label usually spans."""
-        delay = self.task.delays.get(self.task.target)
-        is_needed = self.clock and isinstance(delay, str) and self.task.measure.across_symbols
-        return self.clock.usual_batches(str(delay)) if self.clock and is_needed else None
+        """For a ranking task: how many batches a scored label spans, for the median row."""
+        if not (self.clock and self.task.measure.across_symbols):
+            return None
+        return max(map(self.clock.median_batches, self._scored_delays))
 
     @cached_property
     def _waits(self) -> Numbers:

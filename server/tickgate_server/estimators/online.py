@@ -26,9 +26,9 @@ class OnlineModel:
         self._task, self._has_started = task, False
         self._waiting: WaitingRows[Row] = WaitingRows(task)
         self._takes_weights = bool(task.weight) and accepts(model.learn_one, 2, {"w": 1})
-        self._gives_probability = task.predicts in ("probability", "rank") and hasattr(
-            model, "predict_proba_one"
-        )
+        last_step = list(getattr(model, "steps", {None: model}).values())[-1]
+        wants_scores = task.predicts in ("probability", "rank") or task.measure.across_symbols
+        self._gives_probability = wants_scores and hasattr(last_step, "predict_proba_one")
 
     def fit(self, history: pl.LazyFrame) -> None:
         if self._has_started:
@@ -54,6 +54,8 @@ class OnlineModel:
         if not self._gives_probability:
             return float(self._model.predict_one(features) or 0)
         chances = self._model.predict_proba_one(features)
+        if self._task.measure.across_symbols:
+            return float(sum(label * chance for label, chance in chances.items()))
         return float(chances.get(max(1, *chances), 0.0)) if chances else 0.5
 
     def _rows(self, rows: pl.DataFrame) -> list[Row]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from tickgate_core.errors import UsageError, listed
 from tickgate_core.task import Task
@@ -19,12 +19,23 @@ class Estimator:
 
     def __init__(self, estimator: Any, task: Task, settings: Mapping[str, Any]) -> None:
         task.require_rows("An estimator")
-        if unknown := [name for name in settings if name not in estimator.get_params()]:
+        try:
+            self._task, self._template = task, clone(estimator).set_params(**settings)
+        except ValueError as error:
+            raise UsageError(f"The estimator does not take those settings: {error}") from error
+        if (
+            task.predicts == "probability"
+            and is_classifier(self._template)
+            and not hasattr(self._template, "predict_proba")
+        ):
             raise UsageError(
-                f"The estimator takes no setting called {unknown[0]!r}. It takes "
-                f"{listed(list(estimator.get_params()), 12)}."
+                "This metric needs probabilities, and the classifier has none. Wrap it in "
+                "CalibratedClassifierCV."
             )
-        self._task, self._template = task, clone(estimator).set_params(**settings)
+        self._wants_scores = task.predicts in ("probability", "rank") or task.measure.across_symbols
+        # A pipeline encodes text itself, whereas boosting libraries take it only as categories.
+        self._takes_text = any(name.endswith("steps") for name in self._template.get_params())
+        self._categories: dict[str, list[str]] = {}
         self._names = pd.Index(task.features)
         self._weight_keyword = _weight_keyword(self._template) if task.weight else None
         if task.weight and not self._weight_keyword:
@@ -38,10 +49,14 @@ class Estimator:
             raise ValueError("the history has no row with a label, so there is nothing to fit.")
         if not rows[task.date].is_sorted() or task.time:
             rows = rows.sort(task.keys, maintain_order=True)
-        weights = {self._weight_keyword: rows[str(task.weight)].to_numpy()} if self._weight_keyword else {}
+        keywords = {self._weight_keyword: rows[str(task.weight)].to_numpy()} if self._weight_keyword else {}
+        if "group" in inspect.signature(self._template.fit).parameters:  # a ranker ranks within each batch
+            keywords["group"] = rows.group_by(task.batch_keys, maintain_order=True).len()["len"].to_numpy()
+        words = [] if self._takes_text else [name for name in task.features if rows.schema[name] == pl.String]
+        self._categories = {name: rows[name].drop_nulls().unique().sort().to_list() for name in words}
         labels = rows[task.target].to_numpy(writable=True)
         self._model = self._explaining_nulls(
-            lambda features: clone(self._template).fit(features, labels, **weights), rows
+            lambda features: clone(self._template).fit(features, labels, **keywords), rows
         )
 
     def predict(self, test: pl.DataFrame, lags: pl.DataFrame | None) -> pl.DataFrame:
@@ -50,14 +65,17 @@ class Estimator:
 
     def _values(self, features: pd.DataFrame) -> Any:
         model = self._model
-        if self._task.predicts in ("probability", "rank") and hasattr(model, "predict_proba"):
-            if len(model.classes_) > 2:
+        if self._wants_scores and hasattr(model, "predict_proba"):
+            chances, classes = model.predict_proba(features), np.asarray(model.classes_, dtype=float)
+            if self._task.measure.across_symbols:
+                return chances @ classes  # the expected class, since whole classes would tie
+            if len(classes) > 2:
                 raise ValueError(
-                    f"a replay takes one probability a row, and there are {len(model.classes_)} classes."
+                    f"a replay takes one probability a row, and there are {len(classes)} classes."
                 )
             # The larger class is the positive one, unless the history had only 0.
-            return model.predict_proba(features)[:, -1] * (len(model.classes_) == 2 or model.classes_[0] > 0)
-        if self._task.predicts == "rank" and hasattr(model, "decision_function"):
+            return chances[:, -1] * (len(classes) == 2 or classes[0] > 0)
+        if self._wants_scores and len(getattr(model, "classes_", ())) == 2:
             return model.decision_function(features)
         return model.predict(features)
 
@@ -85,7 +103,10 @@ class Estimator:
             return pd.DataFrame(
                 np.array([column.to_numpy() for column in columns]).T, columns=self._names, copy=False
             )
-        return pl.DataFrame(columns).to_pandas()
+        features = pl.DataFrame(columns).cast({pl.Boolean: pl.Float64}).to_pandas()
+        for name, categories in self._categories.items():  # a word that the fit has not seen is missing
+            features[name] = pd.Categorical(features[name].where(features[name].isin(categories)), categories)
+        return features
 
 
 def _weight_keyword(estimator: Any) -> str | None:
@@ -94,5 +115,9 @@ def _weight_keyword(estimator: Any) -> str | None:
         return (inner := _weight_keyword(steps[-1][1])) and f"{steps[-1][0]}__{inner}"
     if "sample_weight" in inspect.signature(estimator.fit).parameters:
         return "sample_weight"
+    if members := [member for _, member in getattr(estimator, "estimators", ()) if hasattr(member, "fit")]:
+        return (
+            "sample_weight" if {_weight_keyword(member) for member in members} == {"sample_weight"} else None
+        )
     wrapped = [getattr(estimator, name, None) for name in ("estimator", "regressor")]
     return next((_weight_keyword(one) for one in wrapped if hasattr(one, "fit")), None)

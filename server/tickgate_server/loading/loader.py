@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tickgate_core import pickling, random_state
+from tickgate_core import library_state, pickling
 from tickgate_core.errors import ErrorKind, PredictorError, Raised, TickgateError
 from tickgate_core.launch import Launch
 from tickgate_core.predictor import PredictorSpec
@@ -54,7 +54,7 @@ def _load(launch: Launch, scratch: Scratch) -> Predictor:
     if spec.kind == "copy":
         KagglePaths(launch.stage)
         target, fit, settings, states = pickling.loads(spec.content)
-        random_state.set_states(states)
+        library_state.set_states(states)
     else:
         target, fit = _named(spec, launch, scratch)
     return Predictor(*find_callables(target, launch.task, settings, fit))

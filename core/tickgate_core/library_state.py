@@ -1,0 +1,30 @@
+"""What libraries keep in globals, and so what a predictor would lose in another process or on another thread."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from typing import Any
+
+SEEDS = ("random", "numpy.random", "torch")
+SETTINGS = ("numpy", "sklearn")  # each thread has its own
+_GETTERS_AND_SETTERS = {
+    "random": ("getstate", "setstate"),
+    "numpy.random": ("get_state", "set_state"),
+    "torch": ("get_rng_state", "set_rng_state"),
+    "numpy": ("geterr", "seterr"),
+    "sklearn": ("get_config", "set_config"),
+}
+_SLOW_TO_IMPORT = ("torch", "sklearn")
+
+
+def read_states(names: Iterable[str] = SETTINGS) -> dict[str, Any]:
+    loaded = [name for name in names if name in sys.modules]
+    return {name: getattr(sys.modules[name], _GETTERS_AND_SETTERS[name][0])() for name in loaded}
+
+
+def set_states(states: Mapping[str, Any]) -> None:
+    """A large library that the predictor has not loaded is left alone."""
+    for name, state in states.items():
+        if name in sys.modules or name not in _SLOW_TO_IMPORT:
+            setter = getattr(import_module(name), _GETTERS_AND_SETTERS[name][1])
+            setter(**state) if name in SETTINGS else setter(state)
