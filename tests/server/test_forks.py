@@ -53,7 +53,7 @@ def test_a_warm_process_that_has_died_is_replaced(train, train_path):
     warm = psutil.Process(seen_by_a_run(train_path)["parent"])
     assert warm.ppid() == os.getpid()
     warm.send_signal(signal.SIGKILL)
-    wait_for(lambda: is_gone(warm.pid))
+    wait_for(lambda: is_gone(warm.pid) and warm.num_threads() == 1)
     assert tickgate.run(write_predictor(), train_path).score == pytest.approx(linear_score(train))
 
 
