@@ -45,6 +45,9 @@ class DayRecord(msgspec.Struct, frozen=True):
     memory_bytes: int | None
     unlabelled_rows: int = 0
     wait: int | None = None  # the first morning that has all its labels is so many days later
+    sums: list[float] | None = (
+        None  # of the metric's terms, from which an interval can be had without the rows
+    )
 
 
 class Stretch(msgspec.Struct, frozen=True):

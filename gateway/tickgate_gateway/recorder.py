@@ -4,6 +4,7 @@ import contextlib
 import time
 from pathlib import Path
 
+import msgspec
 import polars as pl
 
 from tickgate_core.competitions import competition_of
@@ -53,9 +54,9 @@ class Recorder:
         except OutputError:
             self._discard_tables()
             raise
-        self._scorer.add(scored_rows(tables["solution"], tables["submission"], self._task))
+        sums = self._scorer.add(scored_rows(tables["solution"], tables["submission"], self._task))
         self.score_so_far = self._scorer.so_far()
-        self.record.days += days
+        self.record.days += [msgspec.structs.replace(day, sums=sums.get(day.date)) for day in days]
 
     def finish(self, error: BaseTickgateError | None) -> BaseTickgateError | None:
         """Complete the folder, and return the run's failure."""

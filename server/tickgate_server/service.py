@@ -39,6 +39,7 @@ _TAKEN = (
     "This server has already served a run. Its predictor has seen those labels as lags, "
     "so a second score would be false. Start a new server."
 )
+_READING_SECONDS = 0.002
 _SERVING = b"\x08\x01"  # gRPC's HealthCheckResponse, whose own package would dictate our users' versions
 
 
@@ -160,11 +161,15 @@ class Server:
             flush_at = time.monotonic() + wire.FLUSH_SECONDS
 
     def _replies(self, request: Request, handler: Handler) -> Iterator[Reply]:
-        day_ends = set(request.day_ends)
+        day_ends, last = set(request.day_ends), max(request.day_ends, default=0)
+        memory, read_at = 0, 0.0
         for index, reply in enumerate(chain.from_iterable(map(handler.predict, request.batches))):
             handler.state.is_new_day = index in day_ends
             if handler.state.is_new_day:
-                reply.memory_bytes = max(1, self._gauge.read() + handler.kept_frames.extra_bytes)
+                # A reading costs a third of a small day, so days that pass this quickly share one.
+                if index == last or time.monotonic() > read_at + _READING_SECONDS:
+                    memory, read_at = self._gauge.read() + handler.kept_frames.extra_bytes, time.monotonic()
+                reply.memory_bytes = max(1, memory)
             yield reply
 
     def _history(self) -> pl.LazyFrame:

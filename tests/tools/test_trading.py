@@ -142,3 +142,12 @@ def test_missing_rows_and_labels_change_neither_the_holding_period_nor_what_is_h
     assert (gaps.record.overlap, gaps.break_even["holding_batches"][0]) == (2, 1)
     nulls = run_in_place(by_feature, rows.with_columns(pl.when(pl.col("y") < 2.5).then("y")), task=RANKING)
     assert nulls.record.unlabelled_rows and nulls.break_even["turnover"][0] == 0
+
+
+def test_the_interval_needs_no_rows_and_equals_that_of_the_rows():
+    run = run_in_place(
+        by_feature, panel().with_columns(pl.when(pl.col("day") != 7).then("y")), task=RANKING, warmup_days=2
+    )
+    from_rows = run.breakdown.interval()
+    (run.folder / "solution.parquet").unlink()
+    assert tickgate.Run(run.folder).interval == pytest.approx(from_rows, rel=1e-12)

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import median_high
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tickgate import wording
@@ -94,7 +95,13 @@ class Run(Printable):
     @cached_property
     def interval(self) -> tuple[float, float] | None:
         """The score's 95% interval, from resampling whole days. `None` if the days are too few."""
-        return None if self.score is None else self.breakdown.interval()
+        if self.score is None:
+            return None
+        sums = [day.sums for day in self.record.days if day.scored_rows]
+        if is_own(self.metric) or not all(sums):
+            return self.breakdown.interval()
+        # Every summary shows it, and a long run's rows would take gigabytes.
+        return DaySums.without_rows(np.array(sums), self.metric, self.record.overlap).interval()
 
     @cached_property
     def reference(self) -> Breakdown | None:

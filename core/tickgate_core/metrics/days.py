@@ -85,6 +85,14 @@ class DaySums(Breakdown):
         whole = (metric.of_columns, rows) if metric.tabled else (metric.from_sums, self._sums.sum(axis=0))
         self.score = or_nan(*whole)
 
+    @classmethod
+    def without_rows(cls, sums: Array, metric: Metric, overlap: int) -> "DaySums":
+        """From each day's sums. It has all but `by`."""
+        days = object.__new__(cls)
+        days._sums, days._metric, days.overlap, days.days = sums, metric, overlap, len(sums)
+        days.score = or_nan(metric.from_sums, sums.sum(axis=0))
+        return days
+
     def by(self, key: str) -> Array:
         metric, rows = self._metric, self._rows
         keys, group = group_numbers(self._scored[key])

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tickgate_core.errors import UndefinedMetricError
 from tickgate_core.metrics import own
 from tickgate_core.metrics.formulas import Array
 from tickgate_core.metrics.kept import work_out
+from tickgate_core.metrics.rows import group_numbers
 from tickgate_core.task import Task
 
 
@@ -21,15 +24,18 @@ class Scorer:
         self._runs = bool(self._metric.terms) and self._metric.predicts == "number"
         self._sums: Array | None = None
 
-    def add(self, scored: pl.DataFrame) -> None:
-        """Take the scored rows of some more batches."""
-        if self._runs and scored.height:
-            try:
-                sums = self._metric.sums(self._metric.columns(scored))
-            except UndefinedMetricError:  # `finish` meets it again, and says why
-                self._runs, self._sums = False, None
-            else:
-                self._sums = sums if self._sums is None else self._sums + sums
+    def add(self, scored: pl.DataFrame) -> dict[Any, list[float]]:
+        """Take the scored rows of some more days. Returns each day's sums, if the metric has any."""
+        if not (self._runs and scored.height):
+            return {}
+        dates, day = group_numbers(scored["date"])
+        try:
+            sums = self._metric.sums(self._metric.columns(scored), day)
+        except UndefinedMetricError:  # `finish` meets it again, and says why
+            self._runs, self._sums = False, None
+            return {}
+        self._sums = sums.sum(axis=0) + (0 if self._sums is None else self._sums)
+        return dict(zip(dates, sums.tolist(), strict=True)) if np.isfinite(sums).all() else {}
 
     def so_far(self) -> float | None:
         try:
