@@ -31,7 +31,7 @@ class MemoryGauge:
             self._reset.write(b"5")
             self._status = FileIO("/proc/self/status")
         self._record = _highest_ever()
-        self._latest = self._sampled = 0
+        self._latest = self._sampled = self._resident = 0
         stopped = threading.Event()
         self.close = weakref.finalize(self, _stop, stopped, self._status, self._reset)
         self.close.atexit = False
@@ -45,14 +45,20 @@ class MemoryGauge:
             return max(sampled, self._own_peak())
         return sampled
 
+    @property
+    def level(self) -> int:
+        """What was in use at the last reading, which costs nothing to ask."""
+        return max(self._latest, self._resident)
+
     def _own_peak(self) -> int:
         if self._status and self._reset:
             status = os.pread(self._status.fileno(), 1 << 16, 0)
             self._reset.write(b"5")
-            start = status.index(b"VmHWM:") + len(b"VmHWM:")
-            return 1024 * int(status[start : status.index(b"kB", start)])
+            self._resident = _field(status, b"VmRSS:")
+            return _field(status, b"VmHWM:")
+        self._resident = int(self._process.memory_info().rss)
         previous, self._record = self._record, _highest_ever()
-        return self._record if self._record > previous else int(self._process.memory_info().rss)
+        return self._record if self._record > previous else self._resident
 
     def _children(self) -> list[psutil.Process]:
         return self._process.children(recursive=True) if _may_have_children() else []
@@ -64,6 +70,11 @@ class MemoryGauge:
         elif not self._status:
             total += self._process.memory_info().rss
         self._latest, self._sampled = total, max(self._sampled, total)
+
+
+def _field(status: bytes, name: bytes) -> int:
+    start = status.index(name) + len(name)
+    return 1024 * int(status[start : status.index(b"kB", start)])
 
 
 def _keep_sampling(reference: "weakref.ref[MemoryGauge]", stopped: threading.Event) -> None:

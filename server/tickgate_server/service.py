@@ -162,14 +162,15 @@ class Server:
 
     def _replies(self, request: Request, handler: Handler) -> Iterator[Reply]:
         day_ends, last = set(request.day_ends), max(request.day_ends, default=0)
-        memory, read_at = 0, 0.0
+        read_at = 0.0
         for index, reply in enumerate(chain.from_iterable(map(handler.predict, request.batches))):
             handler.state.is_new_day = index in day_ends
             if handler.state.is_new_day:
-                # A reading costs a third of a small day, so days that pass this quickly share one.
+                # A reading costs a third of a small day, and a day this quick cannot have taken much memory.
+                memory = self._gauge.level
                 if index == last or time.monotonic() > read_at + _READING_SECONDS:
-                    memory, read_at = self._gauge.read() + handler.kept_frames.extra_bytes, time.monotonic()
-                reply.memory_bytes = max(1, memory)
+                    memory, read_at = self._gauge.read(), time.monotonic()
+                reply.memory_bytes = max(1, memory + handler.kept_frames.extra_bytes)
             yield reply
 
     def _history(self) -> pl.LazyFrame:
