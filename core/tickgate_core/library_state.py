@@ -1,4 +1,4 @@
-"""What libraries keep in globals, and so what a predictor would lose in another process or on another thread."""
+"""What libraries keep in globals, which a predictor would lose in another process or thread."""
 
 import sys
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Tells the user's own code from ours, from Python's and from installed packages, and loads a function of it."""
+"""Tells the user's own code from ours, Python's and installed packages, and loads a function of it."""
 
 import os
 import re

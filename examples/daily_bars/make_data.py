@@ -1,4 +1,4 @@
-"""Writes made-up daily bars: `make_data.py FILE.csv` for task.toml, or `make_data.py FOLDER` for research.py."""
+"""Writes made-up daily bars: to FILE.csv for task.toml, or to a FOLDER for research.py."""
 
 import sys
 from datetime import date

@@ -154,7 +154,7 @@ class Run(Printable):
 
     @cached_property
     def quantiles(self) -> pl.DataFrame:
-        """For a ranking task: the label of each fifth of a batch, less the batch's mean, with its interval."""
+        """For a ranking task: each fifth's label less its batch's mean, with an interval."""
         return self._trading.quantiles()
 
     @property

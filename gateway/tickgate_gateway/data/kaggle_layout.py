@@ -111,7 +111,7 @@ class KaggleSource(TableSource):
             yield self._with_scored(self._with_labels(rows, dates)), lags
 
     def _as_sent(self, lags: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-        """A file dates its lags by the day that receives them, so their own timestamps have another column."""
+        """A file dates its lags by the day that receives them, so their own times have another column."""
         date, own = self.task.date, str(self.task.label_date)
         if own in lags.columns and self.date_type == pl.Datetime:
             lags = lags.with_columns(pl.col(own).alias(date)).drop(own)

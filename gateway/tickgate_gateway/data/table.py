@@ -137,7 +137,7 @@ class Table:
     def read_numbered(
         self, dates: Sequence[Any], columns: Sequence[str], days: Sequence[int] = ()
     ) -> pl.DataFrame:
-        """In order of day, and with `DAY`: each date's number in `days`, or else its position in the table."""
+        """In order of day, with `DAY`: each date's number in `days`, or else its position in the table."""
         rows = self.read(dates, columns)
         first = bisect_left(self.dates, dates[0]) if dates else 0
         own = rows[[self._date]].select(self._day(rows.schema)).to_series()
