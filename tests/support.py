@@ -11,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 import psutil
+import pytest
 
 import tickgate
 from forked import run_forked
@@ -137,3 +138,24 @@ def serving(predictor="zero", address="127.0.0.1:0", task=None):
         line = server.stderr.readline()
         assert line.startswith("Serving"), line + server.stderr.read()
         yield line.split()[-1]
+
+
+def _holds(new, old):
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(_holds, new, old))
+    return all(_holds(new[key], old[key]) for key in old) if isinstance(old, dict) else new == old
+
+
+def assert_opens_whole(name, tables):
+    """The run folder gives all that its run.json holds, each of `tables`, and both pages."""
+    run, saved = tickgate.Run(name), json.loads(Path(name, "run.json").read_text())
+    assert _holds(json.loads(json.dumps(run.to_dict())), saved)
+    assert (run.submission.height, run.scored.height) == (saved["rows"], saved["scored_rows"])
+    assert all(getattr(run, table).height for table in tables)
+    headline = saved["error"]["batch"] if run.error else f"{saved['score']:.6g}"
+    assert headline in tickgate.report(run).read_text()
+    assert headline in run._repr_html_()
+    if not run.error:
+        assert run.by_day["cumulative"][-1] == pytest.approx(saved["score"], rel=1e-12)
+        shown = str(run).split()[1].rstrip(",")
+        assert shown == f"{saved['score']:.{len(shown.partition('.')[2])}f}"

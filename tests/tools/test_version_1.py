@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import ROOT, r2_by_hand
+from support import ROOT, assert_opens_whole, r2_by_hand
 
 FIXTURES = ROOT / "tests/fixtures/version-1"
 TABLES = ("by_day", "by_symbol", "by_time", "by_batch", "deciles", "distributions", "baselines", "resources")
@@ -19,25 +19,9 @@ def copied(own_folder):
     shutil.copytree(FIXTURES, ".", dirs_exist_ok=True)
 
 
-def holds(new, old):
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return all(holds(new[key], old[key]) for key in old) if isinstance(old, dict) else new == old
-
-
 @pytest.mark.parametrize("name", ["whole", "failed", "own-task"])
 def test_a_run_folder_opens_whole(name):
-    run, saved = tickgate.Run(name), json.loads(Path(name, "run.json").read_text())
-    assert holds(json.loads(json.dumps(run.to_dict())), saved)
-    assert (run.submission.height, run.scored.height) == (saved["rows"], saved["scored_rows"])
-    assert all(getattr(run, table).height for table in TABLES)
-    headline = saved["error"]["batch"] if run.error else f"{saved['score']:.6g}"
-    assert headline in tickgate.report(run).read_text()
-    assert headline in run._repr_html_()
-    if not run.error:
-        assert run.by_day["cumulative"][-1] == pytest.approx(saved["score"], rel=1e-12)
-        shown = str(run).split()[1].rstrip(",")
-        assert shown == f"{saved['score']:.{len(shown.partition('.')[2])}f}"
+    assert_opens_whole(name, TABLES)
 
 
 def test_a_backtests_folds_open_as_one_run():

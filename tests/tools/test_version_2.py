@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import tickgate
-from support import ROOT, r2_by_hand
+from support import ROOT, assert_opens_whole, r2_by_hand
 
 FIXTURES = ROOT / "tests/fixtures/version-2"
 TABLES = ("by_day", "by_symbol", "by_time", "by_batch", "deciles", "distributions", "resources")
@@ -27,28 +27,12 @@ def read(path):
     return json.loads(Path(path).read_text())
 
 
-def holds(new, old):
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return all(holds(new[key], old[key]) for key in old) if isinstance(old, dict) else new == old
-
-
 @pytest.mark.parametrize("name", ["whole", "failed", "own-task", "own-metric", "split"])
 def test_a_run_folder_opens_whole(name):
     Path("mine.py").unlink()
-    run, saved = tickgate.Run(name), read(f"{name}/run.json")
-    assert saved["format_version"] == 2
-    assert holds(json.loads(json.dumps(run.to_dict())), saved)
-    assert (run.submission.height, run.scored.height) == (saved["rows"], saved["scored_rows"])
-    assert all(getattr(run, table).height for table in TABLES)
-    assert name == "own-metric" or run.baselines.height
-    headline = saved["error"]["batch"] if run.error else f"{saved['score']:.6g}"
-    assert headline in tickgate.report(run).read_text()
-    assert headline in run._repr_html_()
-    if not run.error:
-        assert run.by_day["cumulative"][-1] == pytest.approx(saved["score"], rel=1e-12)
-        shown = str(run).split()[1].rstrip(",")
-        assert shown == f"{saved['score']:.{len(shown.partition('.')[2])}f}"
+    assert read(f"{name}/run.json")["format_version"] == 2
+    assert_opens_whole(name, TABLES)
+    assert name == "own-metric" or tickgate.Run(name).baselines.height
 
 
 def test_a_runs_rows_give_its_score():
