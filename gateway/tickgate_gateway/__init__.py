@@ -7,12 +7,13 @@ from tickgate_core.lazy import lazy_imports
 if TYPE_CHECKING:
     from tickgate_gateway.data.block import Block
     from tickgate_gateway.data.checks import in_order
-    from tickgate_gateway.data.clock import NEVER, Clock
+    from tickgate_gateway.data.clock import NEVER
     from tickgate_gateway.data.columns import (
         as_dates,
         as_numbers,
         as_type,
         day_of,
+        holds_dates,
         is_text,
         lookalikes,
         polars_types,

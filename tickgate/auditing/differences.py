@@ -24,10 +24,10 @@ class Difference:
 
 
 class Expected:
-    """The result for all the data, in order of its keys."""
+    """Compares results, within tolerances taken from `rows`, the result for all the data."""
 
     def __init__(self, rows: pl.DataFrame, task: Task) -> None:
-        self.rows, self._task = rows, task
+        self._task = task
         self._tolerances = {column.name: _tolerances(column) for column in rows if column.dtype.is_float()}
 
     def differences(

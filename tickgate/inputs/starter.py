@@ -1,19 +1,17 @@
 """Drafts a task file for data that came without one. It is only shown, for the user to correct."""
 
 import json
-from contextlib import suppress
 
 import polars as pl
 
-from tickgate_core.errors import DataError
-from tickgate_gateway import as_dates, is_text
+from tickgate_gateway import holds_dates, is_text
 
 _MOST_FEATURES = 30
 
 
 def starter_task(rows: pl.DataFrame) -> str:
     """From the data's first rows."""
-    dates = [column.name for column in rows if _holds_dates(column)]
+    dates = [column.name for column in rows if holds_dates(column)]
     date = [*dates, *rows.columns][0]
     words = [column.name for column in rows if is_text(column.dtype) and column.name not in (date, *dates)]
     numbers = [column.name for column in rows if column.dtype.is_numeric() and column.name != date]
@@ -35,10 +33,3 @@ def starter_task(rows: pl.DataFrame) -> str:
 
 def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _holds_dates(column: pl.Series) -> bool:
-    if is_text(column.dtype):
-        with suppress(DataError):
-            column = as_dates(column.head(10), "")[0]
-    return column.dtype in (pl.Date, pl.Datetime)

@@ -1,7 +1,6 @@
 """What the rules need to know of a file: its columns, its dates and its size. No other value is looked at."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from tickgate_core.errors import DataError
 from tickgate_core.task import Task
 from tickgate_gateway import (
+    NEVER,
     UNNAMED,
     Origin,
     as_dates,
@@ -21,17 +21,17 @@ from tickgate_gateway import (
     day_of,
     folder_text,
     format_of,
-    is_text,
+    holds_dates,
     read_chunks,
 )
-
-# Dates are compared as whole numbers, and a real date as its days since 1970. A missing one is never known.
-NEVER = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
 class RowDates:
-    """The date of each row of a file, as runs of equal dates."""
+    """The date of each row of a file, as runs of equal dates.
+
+    Dates are whole numbers, and a real date is its days since 1970. A missing one is `NEVER`.
+    """
 
     column: str
     values: NDArray[np.int64]
@@ -85,7 +85,7 @@ class TableFile:
         """For real dates, the columns that hold some, to judge by the first rows."""
         if not self._date_type.is_temporal():
             return []
-        return [one.name for one in self._first_rows if self._holds_dates(one.drop_nulls().head(10))]
+        return [one.name for one in self._first_rows if holds_dates(one.drop_nulls())]
 
     @cached_property
     def _first_rows(self) -> pl.DataFrame:
@@ -96,12 +96,6 @@ class TableFile:
         rows = self._first_rows
         keys = rows[[name, *(key for key in self._task.keys[1:] if key in rows.columns)]]
         return not rows[name].has_nulls() and not (self.has_values and keys.is_duplicated().any())
-
-    def _holds_dates(self, column: pl.Series) -> bool:
-        if is_text(column.dtype):
-            with suppress(DataError):
-                column = as_dates(column, self.path)[0]
-        return column.dtype in (pl.Date, pl.Datetime)
 
     @property
     def unnamed_columns(self) -> list[str]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tickgate.stage.tables import NEVER, RowDates, TableFile
+from tickgate.stage.tables import RowDates, TableFile
 from tickgate_core.calendar import Date
 from tickgate_core.delays import Delay
-from tickgate_gateway import Origin, TableSource, read_chunks
+from tickgate_gateway import NEVER, Origin, TableSource, read_chunks
 
 _EPOCH = datetime.date(1970, 1, 1)
 _COMPARED_FEATURES = 4

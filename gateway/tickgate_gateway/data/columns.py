@@ -38,6 +38,14 @@ def is_date(dtype: Any) -> bool:
     return bool(dtype.is_integer() or dtype in (pl.Date, pl.Datetime))
 
 
+def holds_dates(column: pl.Series) -> bool:
+    """Whether the column is of dates, or of text whose first cells read as dates."""
+    if is_text(column.dtype):
+        with suppress(DataError):
+            column = as_dates(column.head(10), column.name)[0]
+    return column.dtype in (pl.Date, pl.Datetime)
+
+
 def as_dates(
     column: pl.Series, source: object, declared: str | None = None, *, in_utc: bool = False
 ) -> tuple[pl.Series, list[pl.DataFrame]]:
