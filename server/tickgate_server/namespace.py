@@ -152,7 +152,8 @@ def _has_mounts_inside(folder: Path) -> bool:
     """An overlay would hide them."""
     lines = Path("/proc/self/mounts").read_bytes().splitlines()
     places = (line.split()[1].decode("unicode_escape").encode("latin-1") for line in lines)
-    return any(folder in Path(os.fsdecode(place)).parents for place in places)
+    inside = os.fsencode(os.path.join(folder, ""))
+    return any(place.startswith(inside) and place != inside for place in places)
 
 
 def enter(stage: Stage, workspace: Workspace) -> None:

@@ -37,7 +37,7 @@ _CLOSING_ORDER: dict[type, int] = {
 def serve_forks(descriptor: str) -> None:
     gc.disable()
     namespace.is_allowed()  # once for all the forks, and while this process is still small
-    _load(["numpy", "tickgate_server.hosting", "tickgate_core.metrics.catalog"])
+    _load(["numpy", "tickgate_server.hosting", "grpc._server", "tickgate_core.metrics.catalog"])
     if not (arguments := _wait_to_be_forked(socket.socket(fileno=int(descriptor)))):
         os._exit(0)
     inherited = set(sys.modules)

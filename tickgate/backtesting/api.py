@@ -74,7 +74,7 @@ def _backtest(options: BacktestOptions, entries: list[planning.Candidate], sourc
         plan, aside = store.resumed(folder, identity, files) if options.resume else None, None
         if not plan:
             plan, aside = store.start(folder, names, identity, files)
-        import_meanwhile("scipy.special", "tickgate.analysis.reporting")
+        import_meanwhile("scipy.special", "tickgate.results.charts")
         runs, error = _run_folds(specs, files, options.workers, options.scheduler)
         result = Backtest(
             folder, first.task.measure.name, list(spans), runs, None, setup, plan.started, aside

@@ -84,18 +84,16 @@ class Backtest(Printable):
         }
 
     def save(self, page: bool = True) -> None:
-        """Write `backtest.json` and, unless there is no time for it, the page and the best one's report."""
+        """Write `backtest.json` and, unless there is no time for it, the page."""
         write_json(self.folder / store.RECORD, self.to_dict())
         if not page:
             return (self.folder / store.PAGE).unlink(missing_ok=True)
-        from tickgate.analysis.reporting import report
         from tickgate.results import charts
 
         runs = {name: self[name] for name in self._ranked()}
         figures = [charts.against_best(runs, self.pooled)] if self.pooled and len(runs) > 1 else []
         figures.append(charts.by_fold(self._scores(), self.folds, self.setup["metric"]))
-        best = report(next(iter(runs.values()))).relative_to(self.folder).as_posix() if runs else None
-        text = self._render("backtest.html", title="Walk-forward backtest", figures=figures, report=best)
+        text = self._render("backtest.html", title="Walk-forward backtest", figures=figures)
         return write_text(self.folder / store.PAGE, text)
 
     def _text(self) -> str:
@@ -116,7 +114,7 @@ class Backtest(Printable):
         return f"<Backtest {self.folder}: {' on '.join(sizes)}>"
 
     def _repr_html_(self) -> str:
-        return self._render("backtest_card.html", figures=[], report=None, linked=False)
+        return self._render("backtest_card.html", figures=[], linked=False)
 
     def _render(self, template: str, **values: Any) -> str:
         return render(

@@ -29,7 +29,8 @@ class KagglePaths:
         self.lib = self._root / LIB.relative_to(KAGGLE) if stage.has(LIB) else None
         # Only from /kaggle/working does ../input lead to the input by itself.
         self._relative_input = stage.has(INPUT) and not stage.submission
-        if (stage.stand_in or self._relative_input) and KagglePaths not in map(type, sys.meta_path):
+        self._has_changes = bool(stage.stand_in or self._relative_input)
+        if self._has_changes and KagglePaths not in map(type, sys.meta_path):
             sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
             guard(stage)
 
@@ -45,6 +46,8 @@ class KagglePaths:
 
     def rewrite(self, tree: ast.Module) -> ast.Module:
         """Translate the tree's strings in place, be they paths or commands for `os.system`."""
+        if not self._has_changes:
+            return tree
         # In f"{base}/kaggle/x" the second part does not start a path.
         inner = {
             id(part) for node in ast.walk(tree) if isinstance(node, ast.JoinedStr) for part in node.values[1:]
