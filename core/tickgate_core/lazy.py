@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 
-def lazy_imports(package: str, file: str) -> Callable[[str], Any]:
-    """A `__getattr__` for an `__init__.py`, which makes its imports under `if TYPE_CHECKING:` on first use.
+def lazy_imports(package: str, file: str) -> tuple[Callable[[str], Any], list[str]]:
+    """`__getattr__` and `__all__` for an `__init__.py`, whose imports under `if TYPE_CHECKING:` wait for use.
 
     The list is thus written once, where editors and type checkers see it too.
     """
@@ -26,4 +26,4 @@ def lazy_imports(package: str, file: str) -> Callable[[str], Any]:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         return import_module(f"{package}.{name}") if home == package else getattr(import_module(home), name)
 
-    return get
+    return get, sorted(homes)

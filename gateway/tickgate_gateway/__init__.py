@@ -52,4 +52,4 @@ if TYPE_CHECKING:
     from tickgate_gateway.recorder import Recorder
     from tickgate_gateway.replay import Replay, ReplayOptions
 else:
-    __getattr__ = lazy_imports(__name__, __file__)
+    __getattr__, __all__ = lazy_imports(__name__, __file__)

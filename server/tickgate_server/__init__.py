@@ -14,4 +14,4 @@ if TYPE_CHECKING:
     from tickgate_server.tracebacks import format_error, stack_in_dump
     from tickgate_server.withholding import withhold
 else:
-    __getattr__ = lazy_imports(__name__, __file__)
+    __getattr__, __all__ = lazy_imports(__name__, __file__)

@@ -3,8 +3,7 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import stats
 
 from tickgate import Task, UndefinedMetricError, metrics

@@ -3,8 +3,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tickgate_gateway.transport.encoding import encode_batches
 

@@ -9,8 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import tickgate
 from support import KEYS, PATIENCE, Recording, assert_same_calls, linear, linear_score, run_in_place

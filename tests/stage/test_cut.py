@@ -14,8 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.parquet
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import tickgate
 from support import KEYS

@@ -28,7 +28,7 @@ from support import (
     write,
     write_predictor,
 )
-from tickgate.cli.running import backtest as backtest_command
+from tickgate.cli import backtest as backtest_command
 from tickgate.inputs.data import parse_data
 
 FOLDS = {"folds": 2, "fold_days": 2}

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import tickgate
 from support import PATIENCE, TICKGATE, background, is_gone, linear, run_in_place, wait_for, write_predictor

@@ -77,8 +77,8 @@ def score(
     Args:
         submission: A file, a folder of files, or a frame, with ids and predictions.
         solution: The same, with ids and labels. Rows that are unscored or have no label are left out.
-        metric: A metric or its name, "FILE.py:FUNCTION", or a function of the scored rows.
-            Left out, the task's.
+        metric: A name such as "mae", "auc" or "rank_ic"; "FILE.py:FUNCTION"; a `Metric`; or a function of
+            the scored rows. Left out, the task's.
         id: The column of ids. Left out, the task's, else `id`, else the submission's first column.
         target: The column of labels. Left out, the task's, else the only one that fits.
         weight: The column of weights. Left out, the task's, if there is such a column.

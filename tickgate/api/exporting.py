@@ -30,7 +30,7 @@ def export(
     Args:
         folder: Where to write them. Nothing there is overwritten.
         data: Train, as `run` takes it.
-        days: The days to write, as `run` takes them.
+        days: The days to write: inclusive, in the data's own dates. Either end may be open.
         warmup_days: How many of those, from the start, are marked as unscored.
         task: A `Task`, a competition's name or a task file. Left out, it is recognised from the data.
     """

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from tickgate.checking.scenarios import ORDINARY, Scenario, scenarios_for, whole
 from tickgate.checking.trials import Trials
 from tickgate.inputs.predictors import copied, parse_predictor
 from tickgate.running.folders import new_folder
-from tickgate.running.options import CheckOptions, declared, takes
+from tickgate.running.options import WITHOUT_FLAGS, CheckOptions, takes
 from tickgate.running.spec import RunSpec
 from tickgate.system.cleanup import private_folder
 from tickgate_core.competitions import competition_of
@@ -122,9 +122,9 @@ def _notes(spec: RunSpec, runs: ScenarioRuns, deterministic: bool | None) -> Ite
 def _command(options: CheckOptions, scenario: str) -> str:
     """What repeats one scenario: a command line, if the arguments can all be spelled on one."""
     words = []
-    for parameter, help in declared(CheckOptions):
-        name, value = parameter.name, getattr(options, parameter.name)
-        if not help.has_flag or name in ("only", "out") or value is parameter.default:
+    for field in fields(options):
+        name, value = field.name, getattr(options, field.name)
+        if name in (*WITHOUT_FLAGS, "only", "out") or value is field.default:
             continue
         if name == "settings":
             words += [f"--set={key}={setting!r}" for key, setting in value.items()]

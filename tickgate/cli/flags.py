@@ -1,54 +1,64 @@
-"""Makes a command's flags from its class of options."""
+"""Makes a command's arguments and flags from the signature and docstring of its Python twin."""
 
 import ast
 import inspect
-from collections.abc import Callable, Collection
+import os
 from typing import Any, get_args
 
 import click
 
-from tickgate.running.options import Help, declared
+from tickgate.running.options import WITHOUT_FLAGS, descriptions
+from tickgate_core.calendar import Days
 
-Function = Callable[..., Any]
+_ARGUMENTS = ("predictor", "predictors", "run", "runs", "other", "others", "folder", "submission", "solution")
 _WORDS = {"true": "True", "false": "False", "none": "None"}
 
 
-def flags(
-    options: type, only: Collection[str] = (), *, sweeps: bool = False
-) -> Callable[[Function], Function]:
-    """A decorator that adds a flag for each option, or for those named in `only`."""
-
-    def decorate(function: Function) -> Function:
-        for parameter, help in reversed(declared(options)):
-            is_argument = parameter.name in ("predictor", "predictors")
-            if help.has_flag and not is_argument and (not only or parameter.name in only):
-                function = _flag(parameter, help, sweeps)(function)
-        return function
-
-    return decorate
+def parameters_of(twin: Any) -> tuple[list[click.Parameter], list[str]]:
+    """The parameters, and a paragraph of help on each argument, since click has none for those."""
+    given = inspect.signature(twin).parameters
+    texts = {name: " ".join(text.replace("`", "").split()) for name, text in descriptions(twin).items()}
+    parameters: list[click.Parameter] = [
+        _argument(one) if name in _ARGUMENTS else _flag(one, texts.get(name), sweeps="predictors" in given)
+        for name, one in given.items()
+        if name not in WITHOUT_FLAGS
+    ]
+    return parameters, [f"{name.upper()}: {texts.get(name)}" for name in given if name in _ARGUMENTS]
 
 
-def _flag(parameter: inspect.Parameter, help: Help, sweeps: bool) -> Callable[[Function], Function]:
+def _argument(parameter: inspect.Parameter) -> click.Argument:
+    if parameter.default is not parameter.empty:
+        return click.Argument([parameter.name], required=False, default=parameter.default)
+    is_optional = parameter.kind is parameter.VAR_POSITIONAL
+    count = -1 if is_optional or parameter.name == "predictors" else 1
+    return click.Argument([parameter.name], required=not is_optional, nargs=count)
+
+
+def _flag(parameter: inspect.Parameter, help: str | None, sweeps: bool) -> click.Option:
     name, default = parameter.name, parameter.default
     flag = "--" + name.replace("_", "-")
-    shared: dict[str, Any] = {"help": help.text, "metavar": help.metavar}
-    more: dict[str, Any] = {"required": True} if default is parameter.empty else {}
+    more: dict[str, Any] = _type_of(parameter)
+    if default is parameter.empty:
+        more["required"] = True
     if name == "settings":
-        flag, more = "--set", {"multiple": True, "callback": _sweeps if sweeps else _settings}
-        shared["help"] = help.text + (
-            " Several values, with commas between them, are a sweep." if sweeps else ""
-        )
-    elif name == "data":
-        more |= {"multiple": True, "callback": _one_or_several}
-    elif name == "trust":
-        more = {"multiple": True}
+        flag, metavar = "--set", "NAME=VALUE[,VALUE...]" if sweeps else "NAME=VALUE"
+        more = {"multiple": True, "callback": _sweeps if sweeps else _settings, "metavar": metavar}
+    elif name in ("data", "trust"):
+        more |= {"multiple": True, "callback": _one_or_several if name == "data" else None}
     elif isinstance(default, bool):
         flag, more = f"{flag}/--no-{flag[2:]}" if default else flag, {"is_flag": True, "default": default}
-    else:
-        kinds = {parameter.annotation, *get_args(parameter.annotation)} - {type(None)}
-        more["type"] = str if str in kinds else int if int in kinds else float
-        more |= {} if default in (None, parameter.empty) else {"default": default, "show_default": True}
-    return click.option(flag, name, **shared | more)
+    elif default not in (None, parameter.empty):
+        more |= {"default": default, "show_default": True}
+    return click.Option([flag, name], help=help, **more)
+
+
+def _type_of(parameter: inspect.Parameter) -> dict[str, Any]:
+    kinds = {parameter.annotation, *get_args(parameter.annotation)}
+    if parameter.annotation == Days:
+        return {"metavar": "FIRST:LAST"}
+    if str in kinds:
+        return {"metavar": "PATH" if os.PathLike[str] in kinds and parameter.name != "task" else None}
+    return {"type": int, "metavar": "N"} if int in kinds else {"type": float, "metavar": "X"}
 
 
 def _one_or_several(context: click.Context, option: click.Parameter, paths: tuple[str, ...]) -> Any:

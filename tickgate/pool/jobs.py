@@ -1,7 +1,5 @@
 """What one run of a pool does. On a cluster it is a `Job`, whose gateway gets a fresh process."""
 
-import atexit
-import gc
 import os
 import pickle
 import queue
@@ -17,6 +15,7 @@ from tickgate.running.executing import execute
 from tickgate.running.options import Options
 from tickgate.running.spec import RunSpec
 from tickgate.system.cleanup import guarded, private_folder, python_calling
+from tickgate.system.tuning import tune_for_a_gateway
 from tickgate_core import pickling
 from tickgate_core.errors import FLAGS_VARIABLE, BaseTickgateError, ErrorKind, InterruptError, TickgateError
 
@@ -110,9 +109,7 @@ def run_job(job: Job, out: Path, frame: Path | None, stopped: Callable[[], bool]
 def work(scratch: str) -> None:
     """The life of a job's process."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # No predictor runs here, and a replay makes next to no garbage that needs collecting.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    tune_for_a_gateway()
     job, out, frame = pickle.loads(Path(scratch, "job").read_bytes())
     spec = replace(pickling.loads(job.spec), out=out)
     if frame:

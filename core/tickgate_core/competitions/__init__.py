@@ -3,20 +3,8 @@
 from collections.abc import Iterable
 
 from tickgate_core.competitions import hull, jane_street, mitsui
-from tickgate_core.competitions.description import Competition
+from tickgate_core.competitions.description import Competition as Competition
 from tickgate_core.task import Task
-
-__all__ = [
-    "COMPETITIONS",
-    "DEFAULT",
-    "HULL",
-    "JANE_STREET",
-    "MITSUI",
-    "Competition",
-    "by_columns",
-    "by_source",
-    "competition_of",
-]
 
 JANE_STREET, HULL, MITSUI = jane_street.TASK, hull.TASK, mitsui.TASK
 DEFAULT = jane_street.COMPETITION
