@@ -27,4 +27,7 @@ def set_states(states: Mapping[str, Any]) -> None:
     for name, state in states.items():
         if name in sys.modules or name not in _SLOW_TO_IMPORT:
             setter = getattr(import_module(name), _GETTERS_AND_SETTERS[name][1])
-            setter(**state) if name in SETTINGS else setter(state)
+            if name in SETTINGS:
+                setter(**state)
+            else:
+                setter(state)

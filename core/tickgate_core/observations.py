@@ -1,6 +1,5 @@
 """What a predictor's side writes in the workspace about debuggers and profiles, for the gateway to read."""
 
-from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -20,20 +19,16 @@ class Place(msgspec.Struct, frozen=True):
 
 
 def write_paused(workspace: Workspace, seconds: float) -> None:
-    draft = workspace.root / "paused.draft"
+    draft = workspace.paused.with_suffix(".draft")
     draft.write_text(str(seconds))
-    draft.replace(workspace.root / "paused")
+    draft.replace(workspace.paused)
 
 
 def read_paused(workspace: Workspace) -> float:
     try:
-        return float((workspace.root / "paused").read_text())
+        return float(workspace.paused.read_text())
     except FileNotFoundError:
         return 0.0
-
-
-def samples_path(workspace: Workspace) -> Path:
-    return workspace.root / "samples"
 
 
 def sample_line(total: float, place: Place) -> bytes:
@@ -42,5 +37,5 @@ def sample_line(total: float, place: Place) -> bytes:
 
 
 def read_samples(workspace: Workspace) -> list[tuple[float, Place]]:
-    whole_lines, _, _ = samples_path(workspace).read_bytes().rpartition(b"\n")
+    whole_lines, _, _ = workspace.samples.read_bytes().rpartition(b"\n")
     return msgspec.json.Decoder(tuple[float, Place]).decode_lines(whole_lines)

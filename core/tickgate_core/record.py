@@ -45,9 +45,7 @@ class DayRecord(msgspec.Struct, frozen=True):
     memory_bytes: int | None
     unlabelled_rows: int = 0
     wait: int | None = None  # the first morning that has all its labels is so many days later
-    sums: list[float] | None = (
-        None  # of the metric's terms, from which an interval can be had without the rows
-    )
+    sums: list[float] | None = None  # of the metric's terms, which give an interval without the rows
 
 
 class Stretch(msgspec.Struct, frozen=True):
@@ -105,9 +103,8 @@ class Record(msgspec.Struct, kw_only=True):
         for name in ("notes", "kaggle_rejects", "cut", "withheld", "trusted"):
             setattr(self, name, list(dict.fromkeys([*getattr(self, name), *getattr(other, name)])))
         pairs = [*self.closest_features.items(), *other.closest_features.items()]
-        self.closest_features = dict(
-            sorted(pairs, key=lambda pair: abs(pair[1]))
-        )  # the larger comes last, and stays
+        # Of a feature's two values the larger comes last, and so stays.
+        self.closest_features = dict(sorted(pairs, key=lambda pair: abs(pair[1])))
 
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = msgspec.to_builtins(

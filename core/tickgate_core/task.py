@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import MISSING, asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -148,8 +148,8 @@ class Task:
         name, roles = Counter(name.lower() for name in columns).most_common(1)[0]
         if roles > 1:
             raise UsageError(
-                f"The column {name!r} has two roles. A label as a feature would leak. To use a key as one, "
-                f"copy it."
+                f"The column {name!r} has two roles. A label as a feature would leak. "
+                "To use a key as one, copy it."
             )
         if self.clip is not None and not (len(self.clip) == 2 and self.clip[0] < self.clip[1]):
             raise UsageError(f"clip must be [low, high], not {list(self.clip)}.")
@@ -174,6 +174,11 @@ class Task:
         `to_dict` keeps it, as a user's metric loses its code there.
         """
         return self.measure.predicts
+
+    @property
+    def wants_scores(self) -> bool:
+        """Whether a classifier should give how likely its classes are, and not just the likeliest."""
+        return self.predicts in ("probability", "rank") or self.measure.across_symbols
 
     @cached_property
     def delays(self) -> dict[str, Delay]:
@@ -212,6 +217,10 @@ class Task:
         is_own = not self.competition and self.calling.lags == "frame"
         return self.calling.label_date or ("label_date" if is_own else None)
 
+    def own_date_in(self, lags: Container[str]) -> str:
+        """Of those columns of lags, the one that best says when their rows were."""
+        return self.label_date if self.label_date and self.label_date in lags else self.date
+
     @property
     def date_types(self) -> dict[str, str | None]:
         """The columns that hold dates, each with the one of `DATE_TYPES` that the task declares, if any."""
@@ -237,6 +246,11 @@ class Task:
         return _named(self.date, self.time, self.symbol)
 
     @property
+    def timing_columns(self) -> list[str]:
+        """All that the clock needs of a row."""
+        return [*self.keys, *_named(self.known)]
+
+    @property
     def weights(self) -> list[str]:
         """The weight column, as a list that is empty if there is none."""
         return _named(self.weight)
@@ -256,9 +270,18 @@ class Task:
         """The submission's columns after the id, one for each target."""
         return _named(self.calling.prediction) or self.targets
 
+    @cached_property
+    def reply_columns(self) -> list[str]:
+        return [self.id, *self.predictions] if self.calling.reply == "rows" else self.predictions
+
     @property
     def train_columns(self) -> list[str]:
         return [*self.keys, *self.weights, *self.features, *self.labels]
+
+    @property
+    def needed_columns(self) -> list[str]:
+        """Those that train must have."""
+        return [*self.train_columns, *_named(self.known)]
 
     @property
     def present_columns(self) -> list[str]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         as_type,
         day_of,
         holds_dates,
+        is_number,
         is_text,
         lookalikes,
         polars_types,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
         reading,
         with_names,
     )
+    from tickgate_gateway.data.indexing import WantedColumns
     from tickgate_gateway.data.layout import Layout, files_of, find_layout
     from tickgate_gateway.data.matching import comparable, find_rows, require_distinct
     from tickgate_gateway.data.opening import open_files, open_frame, open_raw
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from tickgate_gateway.data.table import DAY, Table
     from tickgate_gateway.data.table_source import TableSource
     from tickgate_gateway.data.train import TrainSource
+    from tickgate_gateway.host import Host
     from tickgate_gateway.output import (
         GrowingCsv,
         GrowingParquet,

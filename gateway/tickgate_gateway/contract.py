@@ -13,7 +13,7 @@ from tickgate_gateway import replies
 from tickgate_gateway.tally import Tally
 from tickgate_protos.predictor_pb2 import Reply
 
-_MOST_SHAPES = 256
+Rows = tuple[NDArray[Any] | None, NDArray[Any]]  # the ids, if a reply has any, and a row of values for each
 
 
 class Contract:
@@ -22,30 +22,20 @@ class Contract:
     def __init__(self, task: Task) -> None:
         self._task = task
         self._has_ids = task.calling.reply == "rows"
-        self._columns = [task.id] * self._has_ids + task.predictions
-        self._shapes: dict[int, replies.Shape] = {}  # by the reply's length
+        self._columns = task.reply_columns
 
     def read(self, tally: Tally, index: int, reply: Reply) -> None:
         """Put the predictions for batch `index` among the tally's values."""
         start, stop = tally.block.bounds[index : index + 2]
-        if self._has_ids and (data := reply.plain) and not len(data) % 16:
-            both = np.frombuffer(data, np.int64)
-            columns = [both[: len(both) // 2], both[len(both) // 2 :].view(np.float64)]
-        elif reply.HasField("number") and self._task.calling.reply == "number":
+        if reply.HasField("number") and self._task.calling.reply == "number":
             tally.values[start:stop] = reply.number
             return
-        else:
-            shape = self._shapes.get(len(data := reply.frame))
-            columns = (shape and shape.columns(data)) or self._parse(data)
-        if len(columns[0]) != stop - start:
-            raise InvalidReplyError(_wrong_length(stop - start, len(columns[0])))
-        if not self._has_ids:
-            tally.values[start:stop] = np.concatenate(columns).reshape(-1, stop - start).T
-            return
-        ids, expected = columns[0], tally.ids[start:stop]
-        if ids.tobytes() != expected.tobytes() or ids.dtype != expected.dtype:
-            self._check_ids(expected, ids)
-        tally.values[start:stop, 0] = columns[1]
+        ids, values = self._unpack(reply.plain) if reply.HasField("plain") else self._parse(reply.frame)
+        if len(values) != stop - start:
+            raise InvalidReplyError(_wrong_length(stop - start, len(values)))
+        if ids is not None:
+            self._check_ids(tally.ids[start:stop], ids)
+        tally.values[start:stop] = values
 
     def check_values(self, tally: Tally, first: int) -> None:
         """Refuse the first bad batch from number `first` on, and take it and the later ones off the tally."""
@@ -55,9 +45,8 @@ class Contract:
         if calling.allowed:
             good &= (values >= calling.allowed[0]) & (values <= calling.allowed[1])
         if calling.ranked:
-            good &= (values != values[:, :1]).any(1, keepdims=True) | ~tally.flags[
-                bounds[first] : tally.rows, None
-            ]
+            is_scored = tally.flags[bounds[first] : tally.rows, None]
+            good &= (values != values[:, :1]).any(1, keepdims=True) | ~is_scored
         if np.count_nonzero(good) < good.size:
             row = bounds[first] + int(good.all(axis=1).argmin())
             index = int(np.searchsorted(bounds, row, side="right")) - 1
@@ -65,7 +54,15 @@ class Contract:
             values = tally.values[bounds[index] : bounds[index + 1]]
             raise InvalidReplyError(self._bad_values(tally.block.batch(index), values))
 
-    def _parse(self, data: bytes) -> list[NDArray[Any]]:
+    def _unpack(self, data: bytes) -> Rows:
+        count, rest = divmod(len(data), 8 * len(self._columns))
+        if rest:
+            raise InvalidReplyError("the reply is not a whole number of rows.")
+        if self._has_ids:
+            return np.frombuffer(data, np.int64, count), np.ndarray((count, 1), np.float64, data, 8 * count)
+        return None, np.ndarray((count, len(self._columns)), np.float64, data)
+
+    def _parse(self, data: bytes) -> Rows:
         buffer = pa.py_buffer(data)
         try:
             self._check_schema(pa.ipc.read_schema(buffer))
@@ -73,9 +70,7 @@ class Contract:
             columns = [replies.numbers(column) for column in table.columns]
         except replies.MALFORMED as error:
             raise InvalidReplyError(f"the reply is not a valid Arrow frame: {error}") from error
-        if len(self._shapes) < _MOST_SHAPES and (shape := replies.Shape.of(columns, table, buffer)):
-            self._shapes[len(data)] = shape
-        return columns
+        return columns.pop(0) if self._has_ids else None, np.column_stack(columns)
 
     def _check_schema(self, schema: Any) -> None:
         task, names = self._task, schema.names
@@ -101,12 +96,10 @@ class Contract:
         if len(wanted := self._columns) <= 2:
             both = " and ".join(map(repr, wanted))
             return f"expected just the columns {both}, but the reply has {quoted(names)}."
-        missing, extra = (
-            [a for a in one if a not in b] for one, b in ((wanted, {*names}), (names, {*wanted}))
-        )
-        faults = [
-            f"{verb} {quoted(some)}" for verb, some in (("lacks", missing), ("also has", extra)) if some
-        ]
+        lacking = [name for name in wanted if name not in names]
+        extra = [name for name in names if name not in wanted]
+        faults = [f"lacks {quoted(lacking)}"] if lacking else []
+        faults += [f"also has {quoted(extra)}"] if extra else []
         return (
             f"expected just the {len(wanted)} columns {wanted[0]!r} to {wanted[-1]!r}, "
             f"but the reply {' and '.join(faults) or 'repeats some'}."
@@ -114,7 +107,7 @@ class Contract:
 
     def _check_ids(self, expected: NDArray[Any], ids: NDArray[Any]) -> None:
         """Ids may come back in another type, even as floats."""
-        if (ids == expected).all():
+        if (ids.dtype == expected.dtype and ids.tobytes() == expected.tobytes()) or (ids == expected).all():
             return
         name, row = self._task.id, int(np.argmax(ids != expected))
         found = f"row {row} has {name} {ids[row]} where {expected[row]} was expected"

@@ -110,11 +110,8 @@ class Recorder:
             except UndefinedMetricError as undefined:
                 record.no_score = undefined.message
         competition = competition_of(task)
-        if (
-            competition
-            and task.metric == competition.task.metric
-            and (record.score or 0) > competition.plausible
-        ):
+        is_its_metric = competition and task.metric == competition.task.metric
+        if competition and is_its_metric and (record.score or 0) > competition.plausible:
             record.notes.append(
                 f"A score above {competition.plausible:g} is far past what is plausible in this competition. "
                 "Were the model's weights trained on the days that were replayed?"
@@ -129,9 +126,8 @@ class Recorder:
         p50, p90, p99 = (timed["seconds"].quantile(level) or 0.0 for level in (0.5, 0.9, 0.99))
         time = time if isinstance(time, int) else str(time)
         self.record.latency = Latency(p50, p90, p99, batches["seconds"][0], slowest, date, time)
-        self.record.constant_batches = max(
-            batches["constant"].drop_nulls().unique_counts().top_k(1), default=0
-        )
+        constants = batches["constant"].drop_nulls()
+        self.record.constant_batches = max(constants.unique_counts().top_k(1), default=0)
 
     def _write_record(self, error: ErrorRecord | None) -> None:
         record = self.record

@@ -122,8 +122,8 @@ class Replay:
             self._fit(None)
         elif self._record.refit_days:
             raise UsageError(
-                f"{option('refit_days')} calls fit(history), which this predictor lacks. Its parameter must "
-                f"have that name."
+                f"{option('refit_days')} calls fit(history), which this predictor lacks. "
+                "Its parameter must have that name."
             )
         self._record.startup_seconds = self.link.now()
         self.doing, self._paused = "first batch", self.link.paused_seconds()
@@ -209,7 +209,7 @@ class Replay:
                     raise self._late(seconds)
                 contract.read(tally, index, reply)
                 timings.append(seconds if waited is None else waited)
-                if index in tally.day_ends:
+                if index in tally.block.day_ends:
                     tally.memory_bytes.append(min(reply.memory_bytes, 1 << 60))
         finally:
             contract.check_values(tally, first)

@@ -5,7 +5,6 @@ frame unpacks, so that is checked first.
 """
 
 import struct
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,58 +18,21 @@ MALFORMED = (pa.ArrowException, OSError, ValueError, EOFError, StopIteration, st
 _MAX_MESSAGES = 10_000
 
 
-@dataclass(frozen=True)
-class Shape:
-    """Where the numbers lie in a reply that passed a full parse.
-
-    Another reply of that length, with the same bytes before and after them, would parse the same way. So
-    its numbers can be read in place, at a tenth of the cost.
-    """
-
-    size: int
-    head: bytes
-    tail: bytes
-    places: list[tuple[np.dtype[Any], int, int]]  # each column's type, length and offset
-
-    @classmethod
-    def of(cls, arrays: list[NDArray[Any]], table: Any, buffer: Any) -> "Shape | None":
-        if not all(map(_lies_plain, table.columns)):
-            return None
-        starts = [array.ctypes.data - buffer.address for array in arrays]
-        first, last = (
-            min(starts),
-            max(start + array.nbytes for start, array in zip(starts, arrays, strict=True)),
-        )
-        *_, message = pa.ipc.MessageReader.open_stream(buffer)
-        body = message.body.address - buffer.address
-        if not body <= first < last <= buffer.size or _unpacked_bytes(message):
-            return None  # compressed, or copied for alignment
-        places = [(array.dtype, len(array), start) for array, start in zip(arrays, starts, strict=True)]
-        return cls(buffer.size, buffer[:first].to_pybytes(), buffer[last:].to_pybytes(), places)
-
-    def columns(self, data: bytes) -> list[NDArray[Any]] | None:
-        if len(data) == self.size and data.startswith(self.head) and data.endswith(self.tail):
-            return [np.frombuffer(data, *place) for place in self.places]
-        return None
-
-
 def is_number(dtype: Any) -> bool:
     return _is_plain(dtype) or pa.types.is_decimal(dtype) or pa.types.is_boolean(dtype)
 
 
 def numbers(column: Any) -> NDArray[Any]:
     """Nulls become NaN."""
-    if _lies_plain(column):
+    if not _is_plain(column.type):
+        column = column.cast(pa.float64())
+    if column.num_chunks == 1 and len(column) and not column.null_count:
         return np.from_dlpack(column.chunk(0))  # `to_numpy` would import pandas
-    return np.asarray((column if _is_plain(column.type) else column.cast(pa.float64())).to_numpy())
+    return np.asarray(column.to_numpy())
 
 
 def _is_plain(dtype: Any) -> bool:
     return bool(pa.types.is_integer(dtype) or pa.types.is_floating(dtype))
-
-
-def _lies_plain(column: Any) -> bool:
-    return column.num_chunks == 1 and len(column) > 0 and not column.null_count and _is_plain(column.type)
 
 
 def arrow_table(data: Any) -> Any:

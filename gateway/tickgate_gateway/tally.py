@@ -19,7 +19,6 @@ class Tally:
         self.flags = block.solution[self.task.scored].to_numpy()
         self.values = np.empty((block.test.height, len(self.task.targets)))  # as they came, not clipped
         self.seconds: list[float] = []  # one for each batch that got a good reply
-        self.day_ends = {batch - 1 for batch in block.day_batches}
         self.memory_bytes: list[int] = []  # one for each day that is over; 0 if the server does not say
 
     @property
@@ -53,11 +52,8 @@ class Tally:
         # These two are what using `None` as a frame raises.
         may_be_none = error.raised and error.raised.type in ("AttributeError", "TypeError")
         if may_be_none and lags and not block.has_lags[self.batches]:
-            when = (
-                "with a day's first. Keep it from that call"
-                if task.counts_days
-                else "when a label has arrived"
-            )
+            daily = "with a day's first. Keep it from that call"
+            when = daily if task.counts_days else "when a label has arrived"
             error.hints["lags"] = f"lags is None on this batch: it comes only {when}."
 
     def results(self) -> tuple[list[DayRecord], dict[str, pl.DataFrame]]:

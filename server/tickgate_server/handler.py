@@ -28,9 +28,8 @@ class Predictor:
     predict: Callable[..., Any]
     fit: Callable[..., Any] | None = None
     submission: bool = False  # it is meant for Kaggle, so its replies are judged by Kaggle's rules too
-    thread_settings: dict[str, Any] = field(
-        default_factory=library_state.read_states
-    )  # of the one that loaded it
+    # Libraries keep some settings for each thread. These are those of the thread that loaded it.
+    thread_settings: dict[str, Any] = field(default_factory=library_state.read_states)
 
 
 class Handler:
@@ -45,8 +44,7 @@ class Handler:
         if not predictor.submission:  # which loses them on Kaggle too
             library_state.set_states(predictor.thread_settings)
         self._rules = ReplyRules(task) if predictor.submission else None
-        self._takes_numbers = task.calling.reply == "number"
-        self._plain_columns = [task.id, *task.predictions] if plain and task.calling.reply == "rows" else None
+        self._plain = plain
         self._no_lags = [None] * task.lag_frames
         self.kept_frames = KeptFrames()
         self.thread_id = threading.get_ident()
@@ -98,7 +96,7 @@ class Handler:
         except BaseException as error:
             return Reply(failure=self._failure("predict", error))
         try:
-            reply = self._reply(result)
+            reply = replies.as_reply(result, self._task, plain=self._plain)
         except InvalidReplyError as error:
             return Reply(failure=Failure(kind=error.kind.value, message=error.message))
         if self._rules and (why := self._rules.broken_by(result)):
@@ -106,13 +104,6 @@ class Handler:
                 return Reply(failure=Failure(kind=ErrorKind.REJECTED.value, message=why))
             notices.kaggle_would_reject(why)
         return reply
-
-    def _reply(self, result: object) -> Reply:
-        if self._plain_columns and (plain := replies.as_plain(result, self._plain_columns)):
-            return Reply(plain=plain)
-        if self._takes_numbers and (number := replies.as_number(result)) is not None:
-            return Reply(number=number)
-        return Reply(frame=replies.as_frame(result, self._task))
 
     def _failure(self, function: str, error: BaseException) -> Failure:
         self.error = error

@@ -88,7 +88,7 @@ def _own_shared_memory() -> None:
 def _bind(source: Path, place: Path) -> None:
     if not place.exists():
         place.parent.mkdir(parents=True, exist_ok=True)
-        place.mkdir() if source.is_dir() else place.touch()
+        (place.mkdir if source.is_dir() else place.touch)()
     _mount(source, place, _BIND | _RECURSIVE)
 
 
@@ -137,13 +137,10 @@ def _copy_foreign_entries(source: Path, changes: Path) -> None:
                 status, copy = path.lstat(), changes / path.relative_to(source)
                 if (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid()):
                     continue
+                is_small_file = stat.S_ISREG(status.st_mode) and status.st_size < _COPIED_BYTES
                 if stat.S_ISDIR(status.st_mode) and os.access(path, os.R_OK | os.X_OK):
                     copy.mkdir(parents=True, exist_ok=True)
-                elif (
-                    stat.S_ISREG(status.st_mode)
-                    and status.st_size < _COPIED_BYTES
-                    and os.access(path, os.W_OK)
-                ):
+                elif is_small_file and os.access(path, os.W_OK):
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(path, copy)
 

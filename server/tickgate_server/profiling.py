@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any
 
 from tickgate_core.errors import printable
-from tickgate_core.observations import Phase, Place, sample_line, samples_path
+from tickgate_core.observations import Phase, Place, sample_line
 from tickgate_core.users_code import is_users_file
 from tickgate_core.workspace import Workspace
 from tickgate_server.handler import Predictor
@@ -26,7 +26,7 @@ class LineTimer:
     """Totals go to the workspace as they change, so a run that hangs or crashes has its profile too."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._file = samples_path(workspace).open("wb", buffering=0)
+        self._file = workspace.samples.open("wb", buffering=0)
         self._process = os.getpid()
         self._saved: dict[tuple[Phase, Line], tuple[float, int, Place]] = {}  # with its offset in the file
         self._unsaved: dict[Line, float] = defaultdict(float)
@@ -82,9 +82,8 @@ class LineTimer:
 
     def _save(self) -> None:
         self._save_at = time.perf_counter() + _SAVE_SECONDS
-        while (
-            self._unsaved and not self._file.closed and os.getpid() == self._process
-        ):  # forks are traced too
+        is_fork = os.getpid() != self._process  # those are traced too
+        while self._unsaved and not (self._file.closed or is_fork):
             line, amount = self._unsaved.popitem()
             total, offset, place = self._saved.get((self._phase, line)) or self._new_entry(*line)
             self._saved[self._phase, line] = total + amount, offset, place

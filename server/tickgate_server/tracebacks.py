@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterable
 
 _OURS = os.path.dirname(__file__) + os.sep
+_RUNNERS = re.compile("/IPython/|/stand-ins/")
 _DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 _SHOWN_OF_DEEP_STACK = 10
 _CELL_FOLDER = re.compile(r'(?<=File ")[^"\n]*/cells/(?=[^"/\n]* \[cell \d+\]")')
@@ -13,11 +14,7 @@ _CELL_FOLDER = re.compile(r'(?<=File ")[^"\n]*/cells/(?=[^"/\n]* \[cell \d+\]")'
 
 def _is_plumbing(frame: traceback.FrameSummary) -> bool:
     importer = frame.filename.startswith("<frozen ") or frame.name == "import_module"
-    return (
-        importer
-        or frame.filename.startswith(_OURS)
-        or re.search("/IPython/|/stand-ins/", frame.filename) is not None
-    )
+    return importer or frame.filename.startswith(_OURS) or bool(_RUNNERS.search(frame.filename))
 
 
 def format_error(error: BaseException) -> str:
@@ -51,3 +48,8 @@ def stack_in_dump(dump: str, *, serving: bool) -> str:
         if "\n  ..." in thread:  # the dump keeps 100 frames, so ours are not among them
             too_deep = "  ...\n" + "".join(traceback.format_list(frames[-_SHOWN_OF_DEEP_STACK:]))
     return too_deep
+
+
+def load_failure(name: str, error: BaseException) -> str:
+    verb = "exited without serving" if isinstance(error, SystemExit) else "failed to load"
+    return f"{name} {verb}:\n{format_error(error)}"

@@ -18,31 +18,24 @@ class WaitingRows(Generic[Kept]):
     def __init__(self, task: Task) -> None:
         self._task = task
         self._rows: dict[tuple[Any, ...], Kept] = {}
-        self._dates: deque[Any] = deque(
-            maxlen=task.day_counts.get(task.target, 1)
-        )  # the latest that were seen
+        self._latest_dates: deque[Any] = deque(maxlen=task.day_counts.get(task.target, 1))
 
     def add(self, rows: pl.DataFrame, values: Iterable[Kept]) -> None:
         dates = rows[self._task.date].to_physical().to_list()
-        if dates and dates[-1] not in self._dates:
-            self._dates.append(dates[-1])
+        if dates and dates[-1] not in self._latest_dates:
+            self._latest_dates.append(dates[-1])
         self._rows.update(zip(self._keys(rows, dates), values, strict=True))
 
     def arrived(self, lags: pl.DataFrame) -> list[tuple[Kept, Any]]:
         """What was kept of each row that now has a target, with that target, in the order of the lags."""
-        task = self._task
-        if task.label_date in lags.columns or lags.schema[task.date] == pl.Datetime:
-            dates = (
-                lags[task.label_date if task.label_date in lags.columns else task.date]
-                .to_physical()
-                .to_list()
-            )
+        task, latest = self._task, self._latest_dates
+        own = lags[task.own_date_in(lags.columns)]
+        if own.name == task.label_date or own.dtype == pl.Datetime:
+            dates = own.to_physical().to_list()
         else:  # Kaggle's lags do not say, but are all of one day
-            dates = [self._dates[0] if len(self._dates) == self._dates.maxlen else None] * lags.height
-        found = []
-        for key, label in zip(
-            self._keys(lags, dates), lags[task.lag_names[task.target]].to_list(), strict=True
-        ):
+            dates = [latest[0] if len(latest) == latest.maxlen else None] * lags.height
+        labels, found = lags[task.lag_names[task.target]].to_list(), []
+        for key, label in zip(self._keys(lags, dates), labels, strict=True):
             # With several delays, a null may only mean that this row brings another label.
             if key in self._rows and (label is not None or len(task.label_groups) == 1):
                 found.append((self._rows.pop(key), label))

@@ -26,12 +26,7 @@ from tickgate_server import namespace
 from tickgate_server.__main__ import main
 
 _MOST_REQUEST_BYTES = 1 << 16
-_CLOSING_ORDER: dict[type, int] = {
-    io.TextIOWrapper: 0,
-    io.BufferedWriter: 2,
-    io.BufferedRandom: 2,
-    io.FileIO: 3,
-}
+_CLOSING_ORDER: Any = {io.TextIOWrapper: 0, io.BufferedWriter: 2, io.BufferedRandom: 2, io.FileIO: 3}
 
 
 def serve_forks(descriptor: str) -> None:
@@ -65,8 +60,8 @@ def _exit_quickly(modules: list[ModuleType]) -> NoReturn:
 def _wait_to_be_forked(control: socket.socket) -> list[str] | None:
     """In a fork, returns the arguments of `main`. Here it returns once the caller and every fork are gone.
 
-    A request brings five descriptors: the three standard ones, one for `main`, and one on which we tell
-    the fork's id and later its exit status, a line each.
+    A request for a fork brings five descriptors: the three standard ones, one for `main`, and one on which we
+    tell the fork's id and later its exit status, a line each.
     """
     reports: dict[int, int] = {}  # by the id of each fork
     wake, alarm = socket.socketpair()
@@ -83,8 +78,11 @@ def _wait_to_be_forked(control: socket.socket) -> list[str] | None:
         if not request:
             watched.remove(control)
             continue
-        libraries, folder, workspace, mounts = pickle.loads(request)
+        libraries, arguments = pickle.loads(request)
         _load(libraries)
+        if not descriptors:
+            continue
+        folder, workspace, mounts = arguments
         *streams, channel, report = descriptors
         if not (child := _fork()):
             signal.set_wakeup_fd(-1)
@@ -139,13 +137,11 @@ def _start_afresh(streams: list[int], folder: str) -> None:
         os.dup2(descriptor, number)
         os.close(descriptor)
         old = getattr(sys, name)  # it has noted what kind of file it was
-        raw = io.FileIO(number, "w" if number else "r", closefd=False)
-        file: Any = (
-            io.BufferedReader(raw) if not number else raw if old.write_through else io.BufferedWriter(raw)
-        )
-        new = io.TextIOWrapper(
-            file, old.encoding, old.errors, line_buffering=bool(number), write_through=old.write_through
-        )
+        file: Any = io.FileIO(number, "w" if number else "r", closefd=False)
+        if not (number and old.write_through):
+            file = (io.BufferedWriter if number else io.BufferedReader)(file)
+        new = io.TextIOWrapper(file, old.encoding, old.errors, line_buffering=bool(number))
+        new.reconfigure(write_through=old.write_through)
         vars(sys).update({name: new, f"__{name}__": new})
     os.chdir(folder)
     importlib.invalidate_caches()

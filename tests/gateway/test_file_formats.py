@@ -19,11 +19,12 @@ from hypothesis import given, settings, strategies as st
 import tickgate
 from support import run_in_place, write
 from tickgate_gateway.data import arrow_file, csv_file, files, parts
+from tickgate_gateway.data.indexing import WantedColumns
 from tickgate_gateway.data.table import Table
 
 
 def opened(path, *names, wanted=None, **options):
-    table = Table(Path(path), "day", names, Path(), all_columns=not names, **options)
+    table = Table(Path(path), WantedColumns("day", names, all_columns=not names, **options), Path())
     table.settle(table.columns, wanted or {}, whole=["day", "time"])
     return table
 

@@ -14,6 +14,7 @@ from hypothesis import given, settings, strategies as st
 import tickgate
 from support import KEYS, PATIENCE, Recording, assert_same_calls, linear, linear_score, run_in_place
 from tickgate_gateway.data.files import read_chunks, reading
+from tickgate_gateway.data.indexing import WantedColumns
 from tickgate_gateway.data.table import Table
 
 
@@ -223,7 +224,7 @@ def test_odd_characters_in_the_paths_of_data_and_copies(suffix, train, monkeypat
     with (folder / f"train.{suffix}").open("wb") as file:
         {"parquet": PARQUET, "csv": CSV, "arrow": pl.DataFrame.write_ipc}[suffix](train, file)
     monkeypatch.setattr("tickgate_gateway.data.parts._MEMORY_BYTES", 0)
-    table = Table(folder / f"train.{suffix}", "date_id", KEYS, folder)
+    table = Table(folder / f"train.{suffix}", WantedColumns("date_id", KEYS), folder)
     table.settle(KEYS, dict(train.schema), KEYS)
     assert table.read(table.dates, KEYS).equals(train[KEYS])
     assert run_in_place(linear, folder / f"train.{suffix}").score == pytest.approx(linear_score(train))
@@ -241,7 +242,7 @@ def test_ctrl_c_does_not_wait_for_the_rest_of_a_csv_file(monkeypatch, tmp_path):
     signal.siginterrupt(signal.SIGINT, False)  # as importing polars leaves it
     monkeypatch.setattr("tickgate_gateway.data.files.read_chunks", endless)
     with pytest.raises(KeyboardInterrupt):
-        Table(Path("long.csv"), "day", [], tmp_path)
+        Table(Path("long.csv"), WantedColumns("day", []), tmp_path)
     signal.siginterrupt(signal.SIGINT, True)
     assert time.monotonic() < given_up
 

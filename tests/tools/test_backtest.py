@@ -119,7 +119,7 @@ def test_a_sweep_of_a_notebooks_class_on_a_frame_keeps_its_holdout(train):
     page = Path("runs/backtest/backtest.html").read_text()
     assert "2 days, from 104" in page
     links = re.findall(r'href="([^"]+)"', page)
-    assert len(links) == 7
+    assert len(links) == 6
     assert all(Path("runs/backtest", unquote(link)).exists() for link in links)
     for text in (page, result._repr_html_()):
         assert "&lt;b&gt; k=5" in text and "<b> k=" not in text

@@ -106,7 +106,7 @@ def test_every_scenario_of_any_task_is_sound_data_that_starts_on_the_same_day(ca
             rows = scenario.rows(sample)
             source = open_frame(rows, sample.task, Span(first=sample.dates[0]), scratch)
             assert source.dates[0] == sample.dates[0]
-            assert len(list(source.days())) > delay
+            assert sum(len(block.dates) for block in source.blocks()) > delay
             assert (rows["price"].drop_nulls() > 0).all()
             if scenario.name not in ("ordinary", "unscored-days"):
                 assert not rows.equals(ordinary.head(len(rows))), scenario.name

@@ -54,10 +54,8 @@ class Calibration(PrintableTable):
 
     def cells(self) -> list[tuple[str, str]]:
         before, after, alone = wording.column([self.before, self.after, self.scaled_alone], digits=5)
-        method, scores = (
-            [("method", str(self.correction))],
-            [(self.metric, f"{before} before, {after} after")],
-        )
+        method = [("method", str(self.correction))]
+        scores = [(self.metric, f"{before} before, {after} after")]
         if len(self.runs) > 1:
             weights = wording.column(self.correction.parameters["weights"], digits=3)
             parts = [f"{weight} x {run}" for weight, run in zip(weights, self.runs, strict=True)]

@@ -15,8 +15,6 @@ from tickgate_core.metrics.kept import Kept, KeptDays
 from tickgate_core.metrics.own import is_own, shown_name
 from tickgate_core.paths import PathArgument
 
-__all__ = ["Comparison", "by_name", "compare", "matched_rows", "rank"]
-
 
 def compare(*runs: Run | PathArgument) -> Comparison:
     """Rank runs that scored the same rows by the same metric.

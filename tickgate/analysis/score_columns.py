@@ -9,7 +9,7 @@ from tickgate.system.cleanup import private_folder
 from tickgate_core.errors import DataError, UsageError, listed, option
 from tickgate_core.metrics.catalog import Metric
 from tickgate_core.task import Task
-from tickgate_gateway import Table, format_of, require_columns
+from tickgate_gateway import Table, WantedColumns, format_of, require_columns
 
 
 class Chosen(NamedTuple):
@@ -100,9 +100,8 @@ def complete_from_test(truth: Sheet, columns: Chosen, task: Task, measure: Metri
     if task.id not in test.columns:
         return []
     with private_folder() as scratch:
-        table = Table(
-            path, task.date, [task.id, *lacking.values()], scratch, text=[task.id, task.symbol or ""]
-        )
+        wanted = WantedColumns(task.date, [task.id, *lacking.values()], [task.id, task.symbol or ""])
+        table = Table(path, wanted, scratch)
         table.settle(table.columns, {}, whole=[])
         test.rows = table.read(table.dates, table.columns)
     found = {role: name for role, name in lacking.items() if name in table.columns}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -78,9 +79,10 @@ def _filed_lags(block: Block) -> list[pl.DataFrame]:
 
 
 def _write_days(block: Block, folders: list[Path], parquet: Callable[[Path], GrowingParquet]) -> None:
-    for day in block.days():
-        name = f"{block.task.date}={day.test[block.task.date][0]}"
-        for folder, frame in zip(folders, [day.test, *day.lags], strict=True):
+    for day, (start, stop) in enumerate(pairwise(block.day_rows)):
+        name = f"{block.task.date}={block.test[block.task.date][start]}"
+        frames = block.test[start:stop], *block.lags_of(block.day_batches[day])
+        for folder, frame in zip(folders, frames, strict=True):
             (folder / name).mkdir(parents=True)
             with closing(parquet(folder / name / "part-0.parquet")) as file:
                 file.append(frame)

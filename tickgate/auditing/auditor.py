@@ -96,12 +96,8 @@ class Auditor:
             return until
         batch = int(np.flatnonzero(before < until)[np.count_nonzero(before < until) // 20])
         with suppress(DataError):
-            if self._last_batch(self._result(self._raw.head(until[batch]))) > batch:
-                return (
-                    before
-                    if self._last_batch(self._result(self._raw.head(before[batch]))) == batch
-                    else until
-                )
+            if self._reached(until[batch]) > batch and self._reached(before[batch]) == batch:
+                return before
         return until
 
     def _at_the_quickest_labels(self) -> Iterator[int]:
@@ -122,16 +118,12 @@ class Auditor:
         }
         newest = expected.height - (self._stops[cut - 1] if cut else 0)
         for name in self._task.labels:
-            if found[name].tail(newest).count() and found[name].tail(newest).equals(
-                expected[name].tail(newest)
-            ):
+            labels = found[name].tail(newest)
+            if labels.count() and labels.equals(expected[name].tail(newest)):
                 self._too_soon[name] += 1
-        return [
-            Sighting(
-                replace(one, rows=one.rows.head(_KEPT_ROWS).clone()), cut, self._last_batch(one.rows.head(1))
-            )
-            for one in self._expected.differences(expected, found, arrived)
-        ]
+        differences = self._expected.differences(expected, found, arrived)
+        kept = (replace(one, rows=one.rows.head(_KEPT_ROWS).clone()) for one in differences)
+        return [Sighting(one, cut, self._last_batch(one.rows.head(1))) for one in kept]
 
     def _given(self, cut: int) -> pl.DataFrame:
         """The raw rows up to a batch, with null for the labels that have not arrived."""
@@ -139,6 +131,10 @@ class Auditor:
 
     def _result(self, raw: pl.DataFrame) -> pl.DataFrame:
         return self._prepare(raw).drop_nulls(self._task.keys)
+
+    def _reached(self, raw_rows: int) -> int:
+        """The last batch that `prepare` makes of so many raw rows."""
+        return self._last_batch(self._result(self._raw.head(raw_rows)))
 
     def _last_batch(self, rows: pl.DataFrame) -> int:
         return int(self._places.searchsorted(self._scale.place(rows.tail(1))).max(initial=0))
@@ -155,14 +151,10 @@ class Auditor:
         eighth = int(self._raw_stops.searchsorted(self._raw.height / 8))
         raw = self._given(min(tried, key=lambda cut: abs(cut - eighth)) if has_raised else eighth)
         one, again = (self._result(raw) for _ in range(2))
-        differences = self._expected.differences(one, again, {})
-        if findings := [
-            replace(plain_finding(each), kind="unstable", cause=_UNSTABLE) for each in differences
-        ]:
-            return findings
-        numbers = [
-            column.name for column in raw if column.dtype.is_numeric() and column.name not in self._task.keys
-        ]
+        if differences := list(self._expected.differences(one, again, {})):
+            return [replace(plain_finding(each), kind="unstable", cause=_UNSTABLE) for each in differences]
+        values = raw.drop(self._task.keys, strict=False)
+        numbers = [column.name for column in values if column.dtype.is_numeric()]
         other = raw.with_columns(pl.col(numbers) + pl.col(numbers).reverse())
         with suppress(DataError):
             has_labels = one[self._task.target].drop_nulls().n_unique() > 1
@@ -187,7 +179,7 @@ def _timetable(
     bare = replace(task, features=(), delay=None if task.known else task.delay or 1)
     source = open_frame(rows, bare, Span(most=1), scratch, raw.offsets, "what prepare returned")
     table, clock = source.table, source.clock
-    keys = table.read_numbered(table.dates, list(dict.fromkeys([*task.keys, *task.date_types])))
+    keys = table.read_numbered(table.dates, task.timing_columns)
     known: dict[str, Numbers] = {}
     now: dict[str, Numbers] = {}
     for delay, labels in task.label_groups.items():

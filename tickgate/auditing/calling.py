@@ -12,6 +12,8 @@ from tickgate_gateway import as_dates, as_type, in_order, is_text, require_colum
 from tickgate_server import format_error
 
 _SOURCE = "What prepare returned"
+_OF_POLARS = (pl.DataFrame, pl.Series)
+_NOT_PANDAS = "Its argument is a polars frame. For pandas, start with raw.to_pandas()."
 
 
 class Prepare:
@@ -25,18 +27,14 @@ class Prepare:
     def settle(self, raw: pl.DataFrame) -> pl.DataFrame:
         """The result for all the data."""
         task, rows = self._task, self._frame(raw)
-        needed = [*task.train_columns, *filter(None, [task.known])]
+        needed = task.needed_columns
         require_columns(rows.columns, needed, _SOURCE)
-        rows = rows.select(
-            *needed, *(name for name in (task.scored, task.id) if name in rows and name not in needed)
-        )
-        dates = rows[task.date]
+        optional = [name for name in (task.scored, task.id) if name in rows and name not in needed]
+        rows = rows[[*needed, *optional]]
         # pandas has no type for dates, and turns them into timestamps.
-        if (
-            raw.schema[task.date] == pl.Date
-            and dates.dtype == pl.Datetime
-            and (dates == dates.dt.truncate("1d")).all()
-        ):
+        dates = rows[task.date]
+        were_dates = raw.schema[task.date] == pl.Date and dates.dtype == pl.Datetime
+        if were_dates and (dates == dates.dt.truncate("1d")).all():
             rows = rows.cast({task.date: pl.Date})
         self._schema = rows.schema
         return in_order(rows, task.keys)
@@ -46,9 +44,8 @@ class Prepare:
         if schema is None:
             return rows
         columns = (rows[name] if name in rows else pl.Series(name, [None] * rows.height) for name in schema)
-        return in_order(
-            pl.DataFrame(one.cast(schema[one.name], strict=False) for one in columns), self._task.keys
-        )
+        rows = pl.DataFrame(one.cast(schema[one.name], strict=False) for one in columns)
+        return in_order(rows, self._task.keys)
 
     def _frame(self, raw: pl.DataFrame) -> pl.DataFrame:
         task = self._task
@@ -58,10 +55,8 @@ class Prepare:
             rows = rows.collect() if isinstance(rows, pl.LazyFrame) else rows
         except (Exception, SystemExit, pl.exceptions.PanicException) as error:
             inside = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
-            hint = (
-                "Its argument is a polars frame. For pandas, start with raw.to_pandas()."
-                * _is_pandas_code(error)
-            )
+            lacks_a_method = isinstance(error, AttributeError) and isinstance(error.obj, _OF_POLARS)
+            hint = _NOT_PANDAS if lacks_a_method else ""
             raise DataError(f"prepare raised:\n{format_error(inside)}{hint}") from error
         names = task.named_columns
         if (pandas := sys.modules.get("pandas")) and isinstance(rows, pandas.DataFrame):
@@ -82,12 +77,6 @@ class Prepare:
         if is_text(column.dtype):
             return column.cast(pl.String)
         return column.fill_nan(None) if column.dtype.is_float() else column
-
-
-def _is_pandas_code(error: BaseException) -> bool:
-    return isinstance(error, AttributeError) and isinstance(
-        getattr(error, "obj", None), pl.DataFrame | pl.Series
-    )
 
 
 def _from_pandas(rows: Any, names: list[str]) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tickgate.auditing.ordering import Numbers
 from tickgate_core.errors import UsageError, option
 from tickgate_core.task import Task
+from tickgate_gateway import is_number
 
 Cuts = int | str | None
 Shares = NDArray[np.float64]
@@ -41,9 +42,8 @@ def choose_cuts(wanted: Cuts, costs: Shares, days: pl.Series, telling: list[int]
     aimed = list(dict.fromkeys(batch for batch in (*early, *telling) if batch < last))
     spread = list(dict.fromkeys(_spread(costs[:last], days, max(100, 3 * (wanted or 0)))))
     if wanted:
-        return sorted(
-            islice(dict.fromkeys([*spread[: -(-wanted // 2)], *aimed, *spread, *range(last)]), wanted)
-        )
+        by_priority = dict.fromkeys([*spread[: -(-wanted // 2)], *aimed, *spread, *range(last)])
+        return sorted(islice(by_priority, wanted))
     chosen = _affordable(aimed, costs, _BUDGET_FOR_AIMED)[:_MOST_AIMED]
     return sorted(_affordable([*chosen, *spread[:20]], costs, _BUDGET))
 
@@ -68,31 +68,26 @@ def _spread(sizes: Shares, days: pl.Series, count: int) -> Iterator[int]:
     for number in range(count):
         batch = min(int(sizes.searchsorted((0.97 + number * _GOLDEN) % 1 * sizes[-1])), len(sizes) - 1)
         day = int(mornings.searchsorted(batch, "right")) - 1
-        step = next(
-            (step for step in range(min(4, day + 1)) if is_inside[day - step : day - step + 1].all()), 0
-        )
+        steps_back = (step for step in range(min(4, day + 1)) if is_inside[day - step : day - step + 1].all())
+        step = next(steps_back, 0)
         yield int(mornings[day - step]) if step or number % 2 else batch
 
 
 def at_gaps(task: Task, raw: pl.DataFrame, sizes: Numbers) -> list[int]:
     """`sizes` has the number of raw rows up to each batch."""
-    return sorted({*_at_nulls(task, raw, sizes), *_before_a_rise(np.diff(sizes, prepend=0))})[
-        : _MOST_AIMED // 2
-    ]
+    batches = {*_at_nulls(task, raw, sizes), *_before_a_rise(np.diff(sizes, prepend=0))}
+    return sorted(batches)[: _MOST_AIMED // 2]
 
 
 def at_odd_rows(features: pl.DataFrame, stops: Numbers, raw_stops: Numbers) -> list[int]:
     """Where `prepare` first drops more rows than before, and where each feature first takes a rare value."""
     batches = [batch + 1 for batch in _before_a_rise(np.diff(raw_stops - stops, prepend=0))]
-    for column in (
-        one.cast(pl.Float64) for one in features if one.dtype.is_numeric() or one.dtype == pl.Boolean
-    ):
+    for column in (one.cast(pl.Float64) for one in features if is_number(one.dtype)):
         sample = column.gather_every(1 + len(column) // 100_000)
         distance = (column - (sample.median() or 0)).abs()
         edge = (sample - (sample.median() or 0)).abs().quantile(0.999) or 0
-        batches += stops.searchsorted(
-            ((distance >= edge) & (distance > 0)).arg_true().head(1), "right"
-        ).tolist()
+        first_rare = ((distance >= edge) & (distance > 0)).arg_true().head(1)
+        batches += stops.searchsorted(first_rare, "right").tolist()
     return sorted(batches)
 
 
@@ -105,9 +100,8 @@ def _at_nulls(task: Task, raw: pl.DataFrame, sizes: Numbers) -> Iterator[int]:
         before = pl.col(name).is_not_null().shift()
         before = before.over(task.symbol) if task.symbol in raw.columns else before
         for is_gap in (pl.col(name).is_null(), pl.col(name).is_null() & before):
-            yield from sizes.searchsorted(
-                raw.select(is_gap.arg_true().head(1)).to_series().to_numpy(), "right"
-            ).tolist()
+            first_gap = raw.select(is_gap.arg_true().head(1)).to_series()
+            yield from sizes.searchsorted(first_gap, "right").tolist()
 
 
 def _before_a_rise(counts: Numbers) -> list[int]:

@@ -46,9 +46,8 @@ class Expected:
             if name in counts:
                 differs = differs & (counts[name] if kept is None else counts[name][kept])
             if len(rows := np.flatnonzero(differs)):
-                yield Difference(
-                    name, expected[keys][rows], expected[name][int(rows[0])], found[name][int(rows[0])]
-                )
+                first = int(rows[0])
+                yield Difference(name, expected[keys][rows], expected[name][first], found[name][first])
 
     def _aligned(self, expected: pl.DataFrame, found: pl.DataFrame) -> tuple[Numbers, Numbers, Difference]:
         """The numbers of the rows that both have, on each side, and the other rows."""
@@ -62,11 +61,8 @@ class Expected:
         shared = both.drop_nulls(["__expected", "__found"]).sort("__expected")
         odd = both.filter(pl.col("__expected").is_null() | pl.col("__found").is_null()).sort(keys)
         states = ("absent" if odd[name][0] is None else "there" for name in ("__expected", "__found"))
-        return (
-            shared["__expected"].to_numpy(),
-            shared["__found"].to_numpy(),
-            Difference(None, odd[keys], *states),
-        )
+        ours, theirs = (shared[name].to_numpy() for name in ("__expected", "__found"))
+        return ours, theirs, Difference(None, odd[keys], *states)
 
     def _differs(self, expected: pl.Series, found: pl.Series) -> Any:
         if expected.name not in self._tolerances:

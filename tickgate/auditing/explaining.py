@@ -1,5 +1,6 @@
 """Turns what differs at each cut into one finding for each column, with its likely cause."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, replace
 from statistics import median_high
@@ -83,35 +84,24 @@ class Explainer:
         if is_unbounded:
             return replace(finding, cause=f"No delay would be right. {_WHOLE_SAMPLE}")
         if self._task.known:
-            return replace(
-                finding, cause=f"It needs raw rows from after the time that {self._task.known} gives."
-            )
+            cause = f"It needs raw rows from after the time that {self._task.known} gives."
+            return replace(finding, cause=cause)
+        delay: int | str
         if isinstance(stated, int) or self._batches.schema.dtypes() == [pl.Date]:
-            days = max(map(self._own_days, sightings))
-            return replace(finding, delay=days, cause=f"It is not known by its delay. Use delay = {days}.")
-        duration = as_duration(self._longest(max(one.reach for one in sightings)))
-        return replace(
-            finding, delay=duration, cause=f'It is not known by its delay. Use delay = "{duration}".'
-        )
+            delay = max(map(self._own_days, sightings))
+        else:
+            delay = as_duration(self._longest(max(one.reach for one in sightings)))
+        cause = f"It is not known by its delay. Use delay = {json.dumps(delay)}."
+        return replace(finding, delay=delay, cause=cause)
 
     def _own_days(self, sighting: Sighting) -> int:
         """The most days that a symbol has, from its first row at fault up to the cut."""
         task = self._task
-        day, symbol = (
-            day_of(task.date, self._rows.schema[task.date]).alias("day"),
-            pl.col(task.symbol) if task.symbol else pl.lit(0),
-        )
+        day = day_of(task.date, self._rows.schema[task.date]).alias("day")
+        symbol = (pl.col(task.symbol) if task.symbol else pl.lit(0)).alias("symbol")
         last = self._batches[sighting.cut].select(day).item()
-        starts = (
-            sighting.difference.rows.select(day, symbol=symbol)
-            .group_by("symbol")
-            .agg(start=pl.col("day").min())
-        )
-        days = (
-            self._rows.select(day, symbol=symbol)
-            .filter(pl.col("day").is_between(starts["start"].min(), last))
-            .unique()
-        )
+        starts = sighting.difference.rows.select(symbol, start=day).group_by("symbol").min()
+        days = self._rows.filter(day.is_between(starts["start"].min(), last)).select(day, symbol).unique()
         counts = days.join(starts, "symbol").filter(pl.col("day") >= pl.col("start")).group_by("symbol").len()
         return int(counts["len"].to_numpy().max())
 

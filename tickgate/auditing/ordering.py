@@ -21,18 +21,15 @@ class Scale:
         types = [frame.schema[task.date] for frame in (raw, prepared)]
         if types[0].is_temporal() != types[1].is_temporal():
             raise DataError(
-                f"prepare turned {task.date} from {types[0]} into {types[1]}. Leave it as it is, or give it "
-                f"a type in the task."
+                f"prepare turned {task.date} from {types[0]} into {types[1]}. "
+                "Leave it as it is, or give it a type in the task."
             )
         self._are_instants = all(getattr(dtype, "time_zone", None) for dtype in types) and not task.time
         times = [self._time(frame.head(0)) for frame in (raw, prepared)]
-        self.has_times = (
-            len({None if one is None else one.dtype == pl.Time for one in times}) == 1
-            and times[0] is not None
-        )
-        self._days = np.unique(
-            np.concatenate([self._day(frame).unique().to_numpy() for frame in (raw, prepared)])
-        )
+        kinds = {None if one is None else one.dtype == pl.Time for one in times}
+        self.has_times = len(kinds) == 1 and None not in kinds
+        days = [self._day(frame).unique().to_numpy() for frame in (raw, prepared)]
+        self._days = np.unique(np.concatenate(days))
 
     def place(self, rows: pl.DataFrame) -> Numbers:
         if self._are_instants:

@@ -42,12 +42,9 @@ class RawLabels:
         found: dict[str, str] = {}
         for label in self._for_raw_rows(rows[list(task.labels)], rows, raw, exact=True):
             if label.dtype.is_numeric() and (values := label.drop_nulls()).n_unique() > 1:
-                columns = (one for one in raw.filter(label.is_not_null()) if one.dtype.is_numeric())
-                found |= {
-                    one.name: label.name
-                    for one in columns
-                    if one.cast(values.dtype, strict=False).equals(values)
-                }
+                for column in raw.filter(label.is_not_null()):
+                    if column.dtype.is_numeric() and column.cast(values.dtype, strict=False).equals(values):
+                        found[column.name] = label.name
         return found
 
     def _for_raw_rows(
@@ -61,13 +58,8 @@ class RawLabels:
             one.select(*self._symbol, __place=pl.Series(self._scale.place(one))) for one in (rows, raw)
         )
         largest = theirs.hstack(values).group_by(theirs.columns).max().sort("__place")
+        by, tolerance = self._symbol or None, 0 if exact else None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that polars does not check the order within each symbol
-            found = ours.join_asof(
-                largest,
-                on="__place",
-                by=self._symbol or None,
-                strategy="forward",
-                tolerance=0 if exact else None,
-            )
+            found = ours.join_asof(largest, on="__place", by=by, strategy="forward", tolerance=tolerance)
         return found[values.columns]

@@ -81,10 +81,8 @@ class Audit(Printable):
         if self.unproven_delays:
             found.append(f"the delay of {listed(self.unproven_delays)}, which needs no later raw rows")
         if self.unhidden:
-            found.append(
-                f"that no feature uses too soon the raw columns behind {listed(self.unhidden)}: name them "
-                f"as labels"
-            )
+            columns = f"the raw columns behind {listed(self.unhidden)}"
+            found.append(f"that no feature uses too soon {columns}: name them as labels")
         return found
 
     @property

@@ -44,7 +44,9 @@ def _answer(order: Order, scratch: Path) -> Answer:
     is_audited, ours = order.cuts != 0, _tables()
     if order.path and is_audited:
         withhold(dict.fromkeys(data_files(order.path), _BY_PATH), scratch)
-    prepare = Prepare(_loaded(order.function), task)
+    given = order.function
+    function = pickling.loads(given) if isinstance(given, bytes) else function_in_file(given, "prepare")[2]
+    prepare = Prepare(function, task)
     if not is_audited:
         rows, audit = prepare.settle(raw), Audit([])
     elif any(_is_like(held, raw, task.keys) for key, held in _tables().items() if key not in ours):
@@ -65,12 +67,6 @@ def _all_rows(table: Table, task: Task) -> pl.DataFrame:
     if table.offsets:
         table.notes.append(f"prepare gets {task.date} as it is written, without its offset from UTC.")
     return raw
-
-
-def _loaded(function: str | bytes) -> Any:
-    return (
-        pickling.loads(function) if isinstance(function, bytes) else function_in_file(function, "prepare")[2]
-    )
 
 
 def _tables() -> dict[int, Any]:

@@ -11,7 +11,7 @@ from tickgate.backtesting import planning, store
 from tickgate.backtesting.results import Backtest, FoldRun
 from tickgate.backtesting.versions import Dependencies
 from tickgate.inputs.data import Opened
-from tickgate.pool.executors import run_all
+from tickgate.pool.executors import run_all, warm_up
 from tickgate.pool.jobs import JobError
 from tickgate.results.folds import keep_pooled
 from tickgate.results.run import Run
@@ -30,6 +30,7 @@ from tickgate_core.errors import (
     option,
     require_at_least,
 )
+from tickgate_core.task import Task
 from tickgate_gateway import TableSource, writing
 
 
@@ -46,6 +47,8 @@ def backtest(options: BacktestOptions) -> Backtest:
     workers = 1 if options.workers is None else options.workers
     require_at_least(1, folds=options.folds, fold_days=options.fold_days, workers=workers)
     entries = planning.candidates(options)
+    if not options.scheduler:
+        warm_up([entry.spec for entry in entries] * options.folds, options.workers)
     with private_folder() as scratch:
         source = planning.open_data(entries[0].spec, options.folds * options.fold_days, scratch)
         return _backtest(options, entries, source)
@@ -80,11 +83,14 @@ def _backtest(options: BacktestOptions, entries: list[planning.Candidate], sourc
             folder, first.task.measure.name, list(spans), runs, None, setup, plan.started, aside
         )
         if error:
-            result.save(page=False)
+            result.save()
             error.run = None if isinstance(error, UsageError) else result
             raise error
-        result = _pooled(result, first)
+        scored = _joined(result, first.task)
+        trusted = list(dict.fromkeys(line for run in scored.values() for line in run.record.trusted))
+        result = replace(result, pooled=rank(scored) if scored else None, trusted=trusted)
         result.save()
+        result.save_page(scored)
     return result
 
 
@@ -96,19 +102,13 @@ def _run_folds(
     runs, pending = {}, []
     for key, spec in specs.items():
         assert spec.out
-        kept = _finished(spec.out)
-        replaced = not kept and any(spec.out.glob("*"))
-        runs[key] = FoldRun(
-            *key,
-            str(spec.out),
-            kept.score if kept else None,
-            None if kept else unfinished,
-            bool(kept),
-            replaced,
-        )
-        if not kept:
-            _empty(spec.out)
-            pending.append(key)
+        if kept := _finished(spec.out):
+            runs[key] = FoldRun(*key, str(spec.out), kept.score, None, reused=True, replaced=False)
+            continue
+        was_started = any(spec.out.glob("*"))
+        runs[key] = FoldRun(*key, str(spec.out), None, unfinished, reused=False, replaced=was_started)
+        _empty(spec.out)
+        pending.append(key)
     folds = list(dict.fromkeys(fold for _, fold in specs))
     pending.sort(key=lambda key: folds.index(key[1]))  # so that a predictor that cannot start says so early
     changed: list[str] = []
@@ -155,11 +155,10 @@ def _empty(folder: Path) -> None:
         folder.mkdir(parents=True)
 
 
-def _pooled(result: Backtest, spec: RunSpec) -> Backtest:
+def _joined(result: Backtest, task: Task) -> dict[str, Run]:
+    """Each predictor's folds as one run, for those that have a score on all of them."""
     failed = {run.predictor for run in result.failures}
     whole = {name: path for name, path in result.folders.items() if name not in failed}
     for path in whole.values():
-        keep_pooled(path, spec.task)
-    runs = {name: run for name, path in whole.items() if (run := Run(path)).score is not None}
-    trusted = list(dict.fromkeys(line for run in runs.values() for line in run.record.trusted))
-    return replace(result, pooled=rank(runs) if runs else None, trusted=trusted)
+        keep_pooled(path, task)
+    return {name: run for name, path in whole.items() if (run := Run(path)).score is not None}

@@ -3,8 +3,8 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from itertools import count, product
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import cloudpickle
 
 from tickgate.backtesting.store import OWN_NAMES
 from tickgate.inputs.predictors import copied, parse_predictor
-from tickgate.running.folders import short_name
+from tickgate.running.folders import numbered, short_name
 from tickgate.running.options import BacktestOptions
 from tickgate.running.spec import RunSpec
 from tickgate_core.calendar import Span
@@ -118,18 +118,13 @@ def identity(entries: list[Candidate], folds: Mapping[str, Span]) -> dict[str, A
     metric = spec.task.measure
     is_function = is_own(metric) and not metric.file
     # Each option counts unless it is named here, so that a new one cannot be forgotten.
-    plain = {
-        one.name: getattr(spec.options, one.name) for one in fields(spec.options) if one.name not in _FREE
-    }
+    plain = {name: value for name, value in vars(spec.options).items() if name not in _FREE}
     folders = {name: value for name, value in vars(spec.stage).items() if name in plain}
+    predictors = {entry.name: entry.spec.predictor for entry in entries}
+    settings = [entry.spec.settings for entry in entries]
     options = plain | {
-        "predictors": [
-            (entry.name, _version(entry.spec.predictor.content or entry.spec.predictor.name))
-            for entry in entries
-        ],
-        "settings": [
-            {name: _version(value) for name, value in entry.spec.settings.items()} for entry in entries
-        ],
+        "predictors": [(name, _version(one.content or one.name)) for name, one in predictors.items()],
+        "settings": [{name: _version(value) for name, value in one.items()} for one in settings],
         "data": spec.data.version(),
         "folds": list(folds),
         "task": (spec.task.to_dict() | {"limits": None}, _version(metric) if is_function else None),
@@ -140,8 +135,7 @@ def identity(entries: list[Candidate], folds: Mapping[str, Span]) -> dict[str, A
 
 
 def _unused(name: str, separator: str, taken: list[str]) -> str:
-    names = (name if number == 1 else f"{name}{separator}{number}" for number in count(1))
-    return next(name for name in names if name.lower() not in map(str.lower, taken))
+    return next(one for one in numbered(name, separator) if one.lower() not in map(str.lower, taken))
 
 
 def _version(value: Any) -> Any:

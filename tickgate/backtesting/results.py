@@ -1,5 +1,6 @@
 """A backtest's result, as text, JSON and a page."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from tickgate import wording
-from tickgate.analysis.comparing import Comparison
 from tickgate.backtesting import store
 from tickgate.printing import Printable, render
+from tickgate.results.comparison import Comparison
 from tickgate.results.run import Run
 from tickgate_core.errors import ErrorKind, ErrorRecord, UsageError, counted, listed
 from tickgate_gateway import write_json, write_text
@@ -83,18 +84,18 @@ class Backtest(Printable):
             "folders": {name: str(path) for name, path in self.folders.items()},
         }
 
-    def save(self, page: bool = True) -> None:
-        """Write `backtest.json` and, unless there is no time for it, the page."""
+    def save(self) -> None:
+        """Write `backtest.json`, and remove any page, which would be out of date."""
         write_json(self.folder / store.RECORD, self.to_dict())
-        if not page:
-            return (self.folder / store.PAGE).unlink(missing_ok=True)
+        (self.folder / store.PAGE).unlink(missing_ok=True)
+
+    def save_page(self, ranked: Mapping[str, Run]) -> None:
         from tickgate.results import charts
 
-        runs = {name: self[name] for name in self._ranked()}
-        figures = [charts.against_best(runs, self.pooled)] if self.pooled and len(runs) > 1 else []
+        figures = [charts.against_best(ranked, self.pooled)] if self.pooled and len(ranked) > 1 else []
         figures.append(charts.by_fold(self._scores(), self.folds, self.setup["metric"]))
         text = self._render("backtest.html", title="Walk-forward backtest", figures=figures)
-        return write_text(self.folder / store.PAGE, text)
+        write_text(self.folder / store.PAGE, text)
 
     def _text(self) -> str:
         failures = [

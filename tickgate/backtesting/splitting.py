@@ -76,7 +76,7 @@ def _require_splittable(
     if remembers is None and workers != 1:
         raise UsageError(
             f"To split a run, say with {option('remembers_days')} how many earlier days the "
-            f"predictor remembers."
+            "predictor remembers."
         )
     if scheduler and not workers:
         raise UsageError(
@@ -139,11 +139,8 @@ def _up_to_first_failure(ends: dict[Path, JobError], interrupt: JobError) -> tup
 def _record(parts: list[RunFolder], error: JobError, folder: Path, recorder: Recorder) -> JobError:
     if parts:
         joined, last = Joined(folder, parts), parts[-1].path
-        recorder.record.stage, recorder.record.startup_seconds = (
-            joined.record.stage,
-            joined.record.startup_seconds,
-        )
-        recorder.record.refit_seconds = joined.record.refit_seconds
+        for name in ("stage", "startup_seconds", "refit_seconds"):
+            setattr(recorder.record, name, getattr(joined.record, name))
         recorder.record.add_remarks(joined.record)
         if joined.record.days:
             recorder.add(
@@ -163,4 +160,4 @@ def _record(parts: list[RunFolder], error: JobError, folder: Path, recorder: Rec
 def _clear(folder: Path, keep: tuple[str, ...] = ()) -> None:
     for entry in folder.glob("*"):
         if entry.name not in keep:
-            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            (shutil.rmtree if entry.is_dir() else Path.unlink)(entry)

@@ -5,13 +5,13 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from tickgate.backtesting.versions import Dependencies, Versions
+from tickgate.running.folders import numbered
 from tickgate_core.errors import DataError, UsageError, listed, option
 from tickgate_core.paths import require_absent
 from tickgate_core.record import BACKTEST_PLAN, BACKTEST_RECORD
@@ -71,9 +71,8 @@ def start(
         if out / name not in entries:
             require_absent(out / name)
     if entries:
-        aside = (
-            out / EARLIER / _unused(out, earlier.started if earlier else _stamp(entries[0].stat().st_mtime))
-        )
+        started = earlier.started if earlier else _stamp(entries[0].stat().st_mtime)
+        aside = out / EARLIER / _unused(out, started)
         with writing(aside):
             aside.mkdir(parents=True)
             for entry in entries:
@@ -118,5 +117,4 @@ def _stamp(seconds: float) -> str:
 
 
 def _unused(out: Path, stem: str) -> str:
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if not (out / EARLIER / name).exists())
+    return next(name for name in numbered(stem) if not (out / EARLIER / name).exists())

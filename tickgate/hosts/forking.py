@@ -13,6 +13,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from tickgate.system.cleanup import python_calling
 from tickgate_core.errors import ErrorKind, LostError
@@ -22,9 +23,8 @@ from tickgate_core.predictor import PredictorSpec, parse_or_empty
 # Importing these starts nothing that a fork would break. Any other library is imported after the fork.
 _SAFE = ("numpy", "polars", "pandas", "pyarrow", "scipy", "sklearn", "lightgbm", "xgboost", "river")
 _ESTIMATORS = ("sklearn", "lightgbm", "xgboost")
-_PICKLED_NAME = re.compile(
-    rb"(?s)\x8c.((?:%s)[\w.]*)" % "|".join(_SAFE).encode()
-)  # an opcode and a length first
+# In a pickle, an opcode and a length come before a name.
+_PICKLED_NAME = re.compile(rb"(?s)\x8c.((?:%s)[\w.]*)" % "|".join(_SAFE).encode())
 _MOST_WARM = 2  # one for single runs, and one for a pool's, which limit their threads
 
 _lock = threading.Lock()
@@ -64,13 +64,19 @@ class Fork:
         return True
 
 
-def request_fork(
-    report: socket.socket,
-    descriptors: Sequence[int],
-    environment: Mapping[str, str],
-    request: tuple[object, ...],
+def preload(libraries: list[str], variables: Mapping[str, str]) -> None:
+    with suppress(OSError):  # each run then finds out for itself
+        ask_warm_process(libraries, variables, (), [])
+
+
+def ask_warm_process(
+    libraries: list[str], variables: Mapping[str, str], arguments: tuple[str, ...], descriptors: Sequence[int]
 ) -> None:
-    """Libraries read the environment as they load, so each environment has a warm process of its own."""
+    """Have it load the libraries and, given descriptors, fork. `variables` are defaults for its environment.
+
+    Libraries read the environment as they load, so each environment has a warm process of its own.
+    """
+    environment = {**variables, **os.environ}
     key = os.getpid(), os.geteuid(), frozenset(environment.items())
     with _lock:
         if key in _warm and _warm[key][1].poll() is not None:
@@ -80,22 +86,16 @@ def request_fork(
             control, process = _warm.pop(next(iter(_warm)))
             control.close()  # it ends after its last fork
             threading.Thread(target=process.wait, name="tickgate-warm", daemon=True).start()
-        socket.send_fds(_warm[key][0], [pickle.dumps(request)], [*descriptors, report.fileno()])
+        socket.send_fds(_warm[key][0], [pickle.dumps((libraries, arguments))], descriptors)
 
 
 def _start_warm(environment: Mapping[str, str]) -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
     control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    quiet = subprocess.DEVNULL
+    quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with theirs:
         command = python_calling("tickgate_server.warm", "serve_forks", theirs.fileno())
         process = subprocess.Popen(
-            command,
-            stdin=quiet,
-            stdout=quiet,
-            stderr=quiet,
-            pass_fds=[theirs.fileno()],
-            env=environment,
-            start_new_session=True,
+            command, pass_fds=[theirs.fileno()], env=environment, start_new_session=True, **quiet
         )
     return control, process
 
@@ -107,21 +107,15 @@ def libraries_of(predictor: PredictorSpec) -> list[str] | None:
     """
     names = [predictor.source]
     if predictor.kind == "copy":
-        names = [
-            name
-            for name in map(bytes.decode, _PICKLED_NAME.findall(predictor.content))
-            if name in sys.modules and name not in SETTINGS
-        ]
+        pickled = map(bytes.decode, _PICKLED_NAME.findall(predictor.content))
+        names = [name for name in pickled if name in sys.modules and name not in SETTINGS]
     elif predictor.path:
         sources: dict[Path, str] = {}
         names = list(_imports(predictor.path, sources))
         if any(re.search(r"\b(environ|putenv|load_dotenv)\b", source) for source in sources.values()):
             return None
-    safe = [
-        name
-        for name in dict.fromkeys(names)
-        if name.partition(".")[0] in _SAFE and "experimental" not in name
-    ]
+    safe = [name for name in dict.fromkeys(names) if name.partition(".")[0] in _SAFE]
+    safe = [name for name in safe if "experimental" not in name]  # importing one of those changes the library
     return safe + ["pandas"] * any(name.startswith(_ESTIMATORS) for name in safe)
 
 

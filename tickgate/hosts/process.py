@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tickgate.hosts.endings import users_stack, why_it_ended
-from tickgate.hosts.forking import Fork, request_fork
+from tickgate.hosts.forking import Fork, ask_warm_process
 from tickgate.hosts.host import Host
 from tickgate.results.profile import keep_profile
 from tickgate.stage.watching import Watcher, keep_changes
@@ -80,20 +80,17 @@ class ProcessHost(Host):
         self, options: ProcessOptions, streams: list[int], channel: int
     ) -> subprocess.Popen[bytes] | Fork:
         root, mounts = str(self.workspace.root), "mounts" * options.mounts
-        environment = {**options.variables, **os.environ}
         if options.libraries is not None:
             report, theirs = socket.socketpair()
             self._running.enter_context(report)
-            with (
-                theirs,
-                suppress(OSError),
-            ):  # such as a standard stream that is closed, which a fresh process allows
-                request_fork(
-                    theirs, [*streams, channel], environment, (options.libraries, os.getcwd(), root, mounts)
-                )
+            # It fails if a standard stream is closed, say, which a fresh process allows.
+            with theirs, suppress(OSError):
+                arguments, descriptors = (os.getcwd(), root, mounts), [*streams, channel, theirs.fileno()]
+                ask_warm_process(options.libraries, options.variables, arguments, descriptors)
                 return Fork(report)
         command = [sys.executable, "-m", "tickgate_server", root, str(channel), mounts]
         stdin, stdout, stderr = streams if options.output else [None] * 3
+        environment = {**options.variables, **os.environ}
         fresh = guarded(
             command, stdin=stdin, stdout=stdout, stderr=stderr, pass_fds=[channel], env=environment
         )
@@ -186,9 +183,8 @@ class ProcessHost(Host):
             error.hints |= self._staging.hints(error)
         if self._is_copy and error.raised:
             error.hints["copy"] = (
-                f"This was a copy, in a process of its own. To run the callable itself, pass "
-                f"{option('pdb', True)} "
-                f"or {option('keep_state', True)} to tickgate.run."
+                "This was a copy, in a process of its own. To run the callable itself, pass "
+                f"{option('pdb', True)} or {option('keep_state', True)} to tickgate.run."
             )
 
     def exit_error(self, wait: float = 0) -> TickgateError | None:

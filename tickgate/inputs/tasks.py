@@ -37,16 +37,15 @@ def find_task(task: TaskArgument, data: Data | None = None, predictor: Predictor
 
 def _by_data(data: Data) -> "Competition | None":
     """Data that has no feature or label of any competition is refused, with a task file to start from."""
-    from tickgate.inputs.starter import starter_task
     from tickgate_core.competitions import COMPETITIONS, by_columns
 
-    columns = data.columns([entry.marker for entry in COMPETITIONS.values()])
-    names = {
-        name
-        for entry in COMPETITIONS.values()
-        for name in (entry.marker, *entry.task.features, *entry.task.labels)
-    }
+    marks = [entry.marker for entry in COMPETITIONS.values()]
+    columns = data.columns(marks)
+    tasks = [entry.task for entry in COMPETITIONS.values()]
+    names = [*marks, *(name for task in tasks for name in (*task.features, *task.labels))]
     if columns and set(map(str.lower, names)).isdisjoint(map(str.lower, columns)):
+        from tickgate.inputs.starter import starter_task
+
         raise DataError(
             f"The data is no competition's, so it needs {option('task', 'task.toml')}. "
             f"Save this under that name, and correct it:\n\n{starter_task(data.first_rows())}"

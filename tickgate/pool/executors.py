@@ -14,8 +14,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from tickgate.hosts.forking import preload
 from tickgate.pool.cluster import on_dask
 from tickgate.pool.jobs import SAVING_SECONDS, Ended, JobError, attempt, keep_log, thread_limits
+from tickgate.running.executing import libraries_to_fork_with
 from tickgate.running.spec import RunSpec
 from tickgate.system.cleanup import private_folder
 from tickgate.system.signals import on_interrupt
@@ -29,6 +31,18 @@ _COLLECTING_SECONDS = 0.4
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _shared_out(runs: int, workers: int | None) -> tuple[int, dict[str, str]]:
+    """How many go at once, and the variables that give each its share of the cores."""
+    workers = min(workers or cores(), runs)
+    return workers, thread_limits(max(1, cores() // workers))
+
+
+def warm_up(specs: Sequence[RunSpec], workers: int | None) -> None:
+    """Have the first one's libraries loaded for `run_all`, while the data is still being read."""
+    if (libraries := libraries_to_fork_with(specs[0])) is not None:
+        preload(libraries, _shared_out(len(specs), workers)[1])
 
 
 def run_all(
@@ -66,8 +80,8 @@ def run_all(
 @contextmanager
 def _here(specs: Sequence[RunSpec], workers: int | None, ended: Ended) -> Iterator[Callable[[], None]]:
     """Each gateway is a thread, so that they all share the data. Each predictor has a process."""
-    workers, stop = min(workers or cores(), len(specs)), threading.Event()
-    variables = thread_limits(max(1, cores() // workers))
+    workers, variables = _shared_out(len(specs), workers)
+    stop = threading.Event()
 
     def run(spec: RunSpec, log: Path) -> JobError:
         assert spec.out

@@ -9,7 +9,7 @@ import polars as pl
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from tickgate.results.comparison import Comparison
-from tickgate.results.drawing import ACCENT, ALARM, GREY, INK, PALE, Chart, along, drawing
+from tickgate.results.drawing import ACCENT, ALARM, GREY, INK, PALE, Chart, along, drawing, thinned
 from tickgate.results.run import Run
 from tickgate.results.tables import gamma_fit
 from tickgate_core.errors import printable
@@ -17,7 +17,6 @@ from tickgate_core.metrics.days import Breakdown
 from tickgate_core.metrics.formulas import Array
 
 _MOST_BARS = 60
-_MOST_POINTS = 2000
 _MOST_LINES = 10
 _FORECAST_BATCHES = 300
 
@@ -64,10 +63,8 @@ def by_symbol(run: Run) -> Chart:
 def by_time(run: Run) -> Chart:
     chart, times = Chart("By time of day"), run.by_time
     window = max(1, times.height // 20)
-    times = times.with_columns(
-        mean=pl.col("score").fill_null(strategy="mean").rolling_mean(window, center=True)
-    )
-    times = times.gather_every(math.ceil(times.height / _MOST_POINTS))
+    mean = pl.col("score").fill_null(strategy="mean").rolling_mean(window, center=True)
+    times = thinned(times.with_columns(mean=mean))
     with drawing(chart, run.task.time or "time of day", run.metric.title) as axes:
         x, marker = along(axes, times["time"]), "o" if window == 1 else ""
         axes.plot(x, times["score"].to_numpy(), color=PALE, linewidth=0.8, marker=marker, label="each step")

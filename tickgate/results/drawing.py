@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from tickgate_core.errors import printable
 from tickgate_core.metrics.formulas import Array
 
 INK, PALE, ACCENT, ALARM, GREY = "#1f5fa8", "#a9c4e4", "#d9822b", "#b3261e", "#777777"
+_MOST_POINTS = 2000
 _FEW_DAYS = np.timedelta64(14, "D")
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -55,6 +57,10 @@ def drawing(chart: Chart, x_label: str, y_label: str, width: float = 6.0) -> Ite
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format")))
     chart.uri = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def thinned(points: pl.DataFrame) -> pl.DataFrame:
+    return points.gather_every(max(1, math.ceil(points.height / _MOST_POINTS)))
 
 
 def along(axes: Any, keys: pl.Series) -> Array:

@@ -92,9 +92,8 @@ class Joined(RunFolder):
     def _pooled_record(self, days: list[DayRecord]) -> Record:
         records = [part.record for part in self.parts]
         totals: dict[str, Any] = {name: sum(getattr(day, name) for day in days) for name in COUNTS}
-        constant_share = sum(one.constant_batches for one in records) / max(
-            1, sum(one.batches for one in records)
-        )
+        batches = max(1, sum(one.batches for one in records))
+        constant_share = sum(one.constant_batches for one in records) / batches
         pooled = msgspec.structs.replace(
             records[0],
             score=None,

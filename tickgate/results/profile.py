@@ -9,7 +9,7 @@ import msgspec
 from tickgate import wording
 from tickgate.printing import Printable
 from tickgate_core.errors import DataError, counted
-from tickgate_core.observations import Phase, read_samples, samples_path
+from tickgate_core.observations import Phase, read_samples
 from tickgate_core.workspace import Workspace
 
 PROFILE = "profile.json"
@@ -67,7 +67,7 @@ class Profile(Printable):
 
 def keep_profile(workspace: Workspace, folder: Path) -> None:
     """Save the predictor's samples, if it took any, in the run folder."""
-    if samples_path(workspace).exists():
+    if workspace.samples.exists():
         from tickgate_gateway import write_json
 
         samples = sorted(read_samples(workspace), key=lambda sample: -sample[0])

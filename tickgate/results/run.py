@@ -164,9 +164,7 @@ class Run(Printable):
 
     @cached_property
     def break_even(self) -> pl.DataFrame:
-        """For a ranking task: the mean spread and turnover, and the cost of trading that would use the spread
-        up.
-        """
+        """For a ranking task: the mean spread and turnover, and the trading cost that uses the spread up."""
         return self._trading.break_even()
 
     @cached_property
@@ -252,9 +250,8 @@ class Run(Printable):
         return tables.score_by(key, self.scored, self.breakdown.by(key))
 
     def _lead_over(self, title: str, other: Breakdown) -> Lead:
-        return Lead(
-            title, other.score, self.require_score() - other.score, self.breakdown.interval(minus=other)
-        )
+        difference = self.require_score() - other.score
+        return Lead(title, other.score, difference, self.breakdown.interval(minus=other))
 
     @cached_property
     def _trading(self) -> Trading:
@@ -264,6 +261,5 @@ class Run(Printable):
             )
         record = self.record
         holding = record.label_batches or record.overlap * median_high(day.batches for day in record.days)
-        return Trading(
-            long_rows(self.solution, self.submission, self.task), self.metric, record.overlap, holding
-        )
+        rows = long_rows(self.solution, self.submission, self.task)
+        return Trading(rows, self.metric, record.overlap, holding)

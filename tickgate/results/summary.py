@@ -29,28 +29,22 @@ def newest_predictions(predictions: pl.DataFrame, task: Task) -> str:
     """For days that have no labels yet, where the predictions are all that there is to see."""
     has_times = bool(task.time) or predictions["time"].dtype == pl.Time
     shown = predictions.drop(["time"] * (not has_times) + ["symbol"] * predictions["symbol"].has_nulls())
-    lines = [
-        shown.columns,
-        *([*map(str, keys), wording.number(value)] for *keys, value in shown.tail(_SHOWN_PREDICTIONS).rows()),
-    ]
+    newest = shown.tail(_SHOWN_PREDICTIONS).rows()
+    lines = [shown.columns, *([*map(str, keys), wording.number(value)] for *keys, value in newest)]
     more = f"\nThese are the last of {shown.height:,}. To save all, pass {option('predictions', 'FILE')}."
     return wording.table(lines) + more * (shown.height > _SHOWN_PREDICTIONS)
 
 
 def facts(record: Record, budget: Budget, folds: list[str]) -> list[tuple[str, str]]:
     days, starts = record.days, [stretch.first for stretch in record.split]
+    refits = f"every {counted(record.refit_days or 0, 'day')}, {duration(record.refit_seconds)} in all"
     lines = [
         ("predictor", record.predictor),
         ("settings", wording.settings(record.settings)),
         ("data", record.data + (f", dates {days[0].date} to {days[-1].date}" if days else "")),
         ("folds", listed(folds, 8)),
         ("split", f"among {len(starts)} workers, from dates {listed(starts, 8)}" if starts else ""),
-        (
-            "refit",
-            f"every {counted(record.refit_days, 'day')}, {duration(record.refit_seconds)} in all"
-            if record.refit_days
-            else "",
-        ),
+        ("refit", refits if record.refit_days else ""),
         ("cut", listed(record.cut, 4)),
         ("withheld", listed(record.withheld, 4)),
         ("on trust", listed(record.trusted, 6, "; ")),

@@ -1,5 +1,6 @@
 """Whether a ranking could be traded. This is no simulator: it has no prices, fills or compounding."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
@@ -11,6 +12,7 @@ from tickgate_core.metrics.days import DaySums
 from tickgate_core.metrics.formulas import Array
 from tickgate_core.metrics.metric import Metric
 from tickgate_core.metrics.regression import mean, mean_of
+from tickgate_core.metrics.rows import only_scored
 
 QUANTILES = 5
 _BATCHES_LATE = (0, 1, 2, 5)
@@ -32,7 +34,7 @@ class Trading:
         self._metric, self._overlap, self._holding = metric, overlap, holding
         is_new = (pl.col("date") != pl.col("date").shift()) | (pl.col("time") != pl.col("time").shift())
         self._all = rows.with_columns(batch=is_new.fill_null(False).cum_sum().cast(pl.Int64))
-        self._scored = self._all.filter(pl.col("scored") & pl.col("target").is_not_nan())
+        self._scored = only_scored(self._all)
 
     def ic(self) -> pl.DataFrame:
         rows, metric = self._scored, self._metric
@@ -44,23 +46,14 @@ class Trading:
     def quantiles(self) -> pl.DataFrame:
         groups = self._means.sort("quantile", "batch").partition_by("quantile")
         lines = [(rows["quantile"][0], rows.height, *self._with_interval(rows, "excess")) for rows in groups]
-        schema = {"quantile": pl.Int64, "batches": pl.Int64} | dict.fromkeys(
-            ("excess", "low", "high"), pl.Float64
-        )
-        return pl.DataFrame(lines, schema, orient="row")
+        return _table(lines, ("quantile", "batches"), "excess")
 
     @cached_property
     def spread(self) -> pl.DataFrame:
         top, bottom = (self._end(name, number) for name, number in _ENDS.items())
         both = top.join(bottom.drop("date", "time"), "batch").sort("batch")
-        return both.select(
-            "date",
-            "time",
-            *_ENDS,
-            (pl.col("top") - pl.col("bottom")).alias("spread"),
-            "top_turnover",
-            "bottom_turnover",
-        )
+        both = both.with_columns(spread=pl.col("top") - pl.col("bottom"))
+        return both["date", "time", "top", "bottom", "spread", "top_turnover", "bottom_turnover"]
 
     def break_even(self) -> pl.DataFrame:
         """To replace a share of both ends trades four times that share of one end's value."""
@@ -68,26 +61,17 @@ class Trading:
         turnover = self.spread.select((pl.col("top_turnover") + pl.col("bottom_turnover")).mean() / 2).item()
         cost = spread / (4 * turnover) if turnover and spread is not None else None
         values = {"spread": spread, "low": low, "high": high, "turnover": turnover, "cost": cost}
-        return pl.DataFrame([values], dict.fromkeys(values, pl.Float64)).with_columns(
-            holding_batches=self._holding
-        )
+        table = pl.DataFrame([values], dict.fromkeys(values, pl.Float64))
+        return table.with_columns(holding_batches=self._holding)
 
     def late(self) -> pl.DataFrame:
-        lines = []
+        lines, labels = [], self._scored.drop("prediction")
         for batches in _BATCHES_LATE:
             earlier = self._all.select(pl.col("batch") + batches, "symbol", "prediction")
-            rows = (
-                self._scored.drop("prediction").join(earlier, ["batch", "symbol"])
-                if batches
-                else self._scored
-            )
+            rows = labels.join(earlier, ["batch", "symbol"]) if batches else self._scored
             if rows.height and np.isfinite((days := DaySums(rows, self._metric, self._overlap)).score):
                 lines.append((batches, days.score, *(days.interval() or (None, None))))
-        return pl.DataFrame(
-            lines,
-            {"batches_late": pl.Int64} | dict.fromkeys(("score", "low", "high"), pl.Float64),
-            orient="row",
-        )
+        return _table(lines, ("batches_late",), "score")
 
     @cached_property
     def _means(self) -> pl.DataFrame:
@@ -101,9 +85,8 @@ class Trading:
     def _held(self) -> pl.DataFrame:
         """A trader does not know which labels will be missing, so those rows are held too."""
         rows = self._all.filter(pl.col("scored") | pl.col("target").is_null(), pl.col("weight") > 0)
-        return _in_quantiles(
-            rows.join(self._scored[["batch"]].unique(), "batch")["batch", "symbol", "prediction"]
-        )
+        rows = rows.join(self._scored[["batch"]].unique(), "batch")
+        return _in_quantiles(rows["batch", "symbol", "prediction"])
 
     def _end(self, name: str, quantile: int) -> pl.DataFrame:
         """Its turnover is the share of its symbols that were not in it a holding period earlier."""
@@ -123,21 +106,23 @@ class Trading:
         return days.score, *(days.interval() or (None, None))
 
 
+def _table(lines: Sequence[object], counts: Sequence[str], value: str) -> pl.DataFrame:
+    """Each line has some whole numbers, and then a value with its interval."""
+    schema = dict.fromkeys(counts, pl.Int64) | dict.fromkeys((value, "low", "high"), pl.Float64)
+    return pl.DataFrame(lines, schema, orient="row")
+
+
 def _in_quantiles(rows: pl.DataFrame) -> pl.DataFrame:
     """Each row with its quantile in its batch, as `pandas.qcut` has it.
 
     Equal predictions may span several quantiles. Each of their rows then has a `share` in each.
     """
     ranks = {name: pl.col("prediction").rank(name).over("batch").cast(pl.Int64) for name in _TIE_ENDS}
-    rows = rows.with_columns(**ranks, count=pl.len().over("batch").cast(pl.Int64)).filter(
-        pl.col("count") >= QUANTILES
-    )
-    last_ranks = [
-        pl.lit(0),
-        *((pl.col("count") - 1) * number // QUANTILES + 1 for number in range(1, QUANTILES + 1)),
-    ]
+    count = pl.len().over("batch").cast(pl.Int64)
+    rows = rows.with_columns(**ranks, count=count).filter(pl.col("count") >= QUANTILES)
+    last_ranks = [(pl.col("count") - 1) * number // QUANTILES + 1 for number in range(1, QUANTILES + 1)]
     parts = []
-    for number, (before, last) in enumerate(pairwise(last_ranks), 1):
+    for number, (before, last) in enumerate(pairwise([pl.lit(0), *last_ranks]), 1):
         inside = pl.min_horizontal("max", last) - pl.max_horizontal(pl.col("min") - 1, before)
         share = inside / (pl.col("max") - pl.col("min") + 1)
         parts.append(rows.filter(inside > 0).with_columns(quantile=number, share=share))

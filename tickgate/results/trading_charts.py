@@ -1,17 +1,14 @@
 """The part of a report that says whether a ranking could be traded."""
 
-import math
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tickgate import wording
-from tickgate.results.drawing import GREY, INK, PALE, Chart, along, drawing
+from tickgate.results.drawing import GREY, INK, PALE, Chart, along, drawing, thinned
 from tickgate.results.run import Run
 from tickgate_core.errors import counted
-
-_MOST_POINTS = 2000
 
 
 def facts(run: Run) -> list[tuple[str, str]]:
@@ -20,20 +17,11 @@ def facts(run: Run) -> list[tuple[str, str]]:
         return [("spread", "none: it needs batches with five symbols or more")]
     ends = None if low is None else (low, high)
     doubt = f" ({wording.doubt(ends)})" if ends else ""
-    period = counted(holding, "batch")
-    lines = [
-        (
-            "spread",
-            f"the top fifth's {run.task.target} less the bottom's is {wording.estimate(spread, ends)}{doubt}",
-        )
-    ]
+    estimate = wording.estimate(spread, ends)
+    lines = [("spread", f"the top fifth's {run.task.target} less the bottom's is {estimate}{doubt}")]
     if turnover is not None:
-        lines.append(
-            (
-                "turnover",
-                f"{turnover:.0%} of each is replaced after {period}, which is as long as a label runs",
-            )
-        )
+        period = f"{counted(holding, 'batch')}, which is as long as a label runs"
+        lines.append(("turnover", f"{turnover:.0%} of each is replaced after {period}"))
     if cost is not None:
         gone = f"at a cost of {cost:.2g} of the value traded, in the label's units"
         gone += f" ({1e4 * cost:.3g} basis points, if that is a plain return)"
@@ -53,25 +41,18 @@ def charts(run: Run) -> list[Chart]:
     _bars(fifths, run.quantiles, "fifth of each batch", run.task.target, "excess")
     # Labels overlap, so each batch can be given only its share of the capital.
     holding = run.break_even["holding_batches"][0]
-    caption = (
-        f"Before costs, with 1/{holding} of the capital in each batch." if holding > 1 else "Before costs."
-    )
+    caption = "Before costs" + (f", with 1/{holding} of the capital in each batch." if holding > 1 else ".")
     shares = run.spread.with_columns(pl.col("spread") / holding)
     return [ic, fifths, _summed(run, shares, "spread", "Cumulative spread", caption), late]
 
 
 def _summed(run: Run, batches: pl.DataFrame, column: str, title: str, caption: str) -> Chart:
-    days = (
-        batches.group_by("date", maintain_order=True)
-        .agg(pl.col(column).sum())
-        .with_columns(pl.col(column).cum_sum())
-    )
-    days = days.gather_every(max(1, math.ceil(days.height / _MOST_POINTS)))
+    days = batches.group_by("date", maintain_order=True).agg(pl.col(column).sum())
+    days = thinned(days.with_columns(pl.col(column).cum_sum()))
     with drawing(chart := Chart(title, caption), run.task.date, "sum") as axes:
         axes.axhline(0, color=GREY, linewidth=0.8)
-        axes.plot(
-            along(axes, days["date"]), days[column].to_numpy(), "-" if days.height > 1 else "o", color=INK
-        )
+        x = along(axes, days["date"])
+        axes.plot(x, days[column].to_numpy(), "-" if len(x) > 1 else "o", color=INK)
     return chart
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from tickgate.hosts.forking import libraries_of
-from tickgate.hosts.host import Host, RemoteHost
+from tickgate.hosts.host import Host
 from tickgate.hosts.process import ProcessHost, ProcessOptions
 from tickgate.hosts.thread import ThreadHost
 from tickgate.running.spec import RunSpec
@@ -29,7 +29,7 @@ def execute(spec: RunSpec) -> Run:
 
 def _host(spec: RunSpec, workspace: Workspace, cleanup: ExitStack) -> Host:
     if spec.predictor.kind == "server":
-        return RemoteHost(spec.predictor.source)
+        return Host(spec.predictor.source)
     if spec.container:
         from tickgate.hosts.container.host import ContainerHost
 
@@ -37,11 +37,11 @@ def _host(spec: RunSpec, workspace: Workspace, cleanup: ExitStack) -> Host:
     if spec.predictor.kind == "callable":
         return ThreadHost(workspace, cleanup)
     mounts = spec.stage.mounts and spec.predictor.kind != "built-in"
-    libraries = libraries_of(spec.predictor) if _may_fork(spec) else None
+    libraries = libraries_to_fork_with(spec)
     return ProcessHost(workspace, cleanup, ProcessOptions(mounts, spec.output, spec.variables, libraries))
 
 
-def _may_fork(spec: RunSpec) -> bool:
-    """Whatever is measured against Kaggle's limits, or watched, starts as it would there."""
+def libraries_to_fork_with(spec: RunSpec) -> list[str] | None:
+    """`None` for a fresh process: what is judged by Kaggle's limits, or watched, starts as it would there."""
     is_plain = not (spec.kaggle_rules or spec.pdb or spec.profile or spec.predictor.is_submission)
-    return is_plain and sys.platform == "linux"
+    return libraries_of(spec.predictor) if is_plain and sys.platform == "linux" else None

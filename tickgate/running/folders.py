@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -15,6 +17,11 @@ def short_name(predictor: str) -> str:
     return re.sub(r"[^\w.]+", "-", name).strip("-.")[:60] or "predictor"
 
 
+def numbered(name: str, separator: str = "-") -> Iterator[str]:
+    """The name, and then the same with 2, 3 and so on."""
+    return (name if number == 1 else f"{name}{separator}{number}" for number in count(1))
+
+
 def new_folder(out: PathArgument | None, predictor: str) -> Path:
     """`out` if it is unused, or a new folder under `runs/`."""
     try:
@@ -23,14 +30,10 @@ def new_folder(out: PathArgument | None, predictor: str) -> Path:
             Path(out).mkdir(parents=True, exist_ok=True)
             return Path(out)
         Path("runs").mkdir(exist_ok=True)
-        stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{short_name(predictor)}"
-        for attempt in count(1):
-            folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-            try:
-                folder.mkdir()
-                break
-            except FileExistsError:
-                continue
-        return folder
+        names = numbered(f"{time.strftime('%Y%m%d-%H%M%S')}-{short_name(predictor)}")
+        while True:
+            with suppress(FileExistsError):
+                (folder := Path("runs", next(names))).mkdir()
+                return folder
     except OSError as error:
         raise OutputError(f"The run folder cannot be created: {error}") from error

@@ -54,8 +54,7 @@ class RunSpec:
         spec = cls(
             options, predictor, parse_data(data), span, stage, settings, progress=options.progress, **more
         )
-        # Only a task that is given can have a `prepare`. Recognising another would load the libraries too
-        # soon.
+        # Only a given task can have a `prepare`. To recognise another would load the libraries too soon.
         if options.task is None or not spec.task.prepare:
             if options.cuts is not None:
                 raise UsageError(f"{option('cuts')} is for a task with prepare.")

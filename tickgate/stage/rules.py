@@ -177,10 +177,8 @@ class Rules:
     def _ends(self, table: TableFile, timeline: Timeline) -> tuple[int, dict[int, list[str]]]:
         """The first date whose rows go, and the columns that must be blank from each date on."""
         delays = self._task.delays
-        all_known, label_ends = (
-            timeline.all_labels_end,
-            {delay: timeline.labels_end(delay) for delay in self._task.label_groups},
-        )
+        all_known = timeline.all_labels_end
+        label_ends = {delay: timeline.labels_end(delay) for delay in self._task.label_groups}
         ends: dict[int, list[str]] = defaultdict(list)
         for names, end in (
             (table.features, timeline.features_end),

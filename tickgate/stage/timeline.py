@@ -46,9 +46,8 @@ class Timeline:
         """The first day with a label that has not arrived. Another file's symbols need not be the data's."""
         waits, today = self.source.waits(delay), self.source.calendar.position(self.source.dates[0])
         first_open = waits.first_open(today)
-        # The clock has not seen the days before the data's first. Any of them may wait as long as the
-        # longest.
-        open_days = today - first_open if first_open else max(today, waits.longest - 1)
+        # The clock has not seen the days before the data's first. Any of them may have the longest wait.
+        open_days = today - first_open if first_open else max(today, int(waits.by_day.max()) - 1)
         return self._days_before(max(open_days, self.source.span.gap))
 
     @property
@@ -78,10 +77,8 @@ def in_trains_dates(dates: RowDates, origin: Origin) -> RowDates:
 def find_start(source: TableSource, trains: dict[TableFile, RowDates]) -> Timeline | None:
     """Train's timeline, for test files that do not record it: train has their first batch on one date."""
     task, batch = source.task, source.first_batch()
-    complete = [
-        name for name in task.features if batch[name].dtype.is_float() and not batch[name].has_nulls()
-    ]
-    features = complete[:_COMPARED_FEATURES]
+    floats = [name for name in task.features if batch[name].dtype.is_float()]
+    features = [name for name in floats if not batch[name].has_nulls()][:_COMPARED_FEATURES]
     names = [*task.keys[1:], *features]
     wanted = batch[names].cast(pl.Float32, strict=False).unique()
     starts: set[int] = set()

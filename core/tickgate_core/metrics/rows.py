@@ -18,7 +18,10 @@ def day_and_time(frame: pl.DataFrame, date: str, time: str | None) -> tuple[pl.E
 
 def scored_rows(solution: pl.DataFrame, submission: pl.DataFrame, task: Task) -> pl.DataFrame:
     """A row for each label that counts. The two frames must match row for row, as a run's own do."""
-    rows = long_rows(solution, submission, task)
+    return only_scored(long_rows(solution, submission, task))
+
+
+def only_scored(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("scored") & pl.col("target").is_not_nan()).drop("scored")
 
 

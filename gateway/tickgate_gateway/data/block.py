@@ -1,9 +1,7 @@
 """Consecutive days that are read, encoded and recorded together, so that a small day costs little."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -14,14 +12,6 @@ from tickgate_core.task import Task
 
 FIRST_ROW = "__first_row"  # in lags: where the batch that they come with starts, among a block's rows
 LAST = "__last"
-
-
-@dataclass
-class Day:
-    date: Date  # the data's own
-    test: pl.DataFrame
-    lags: tuple[pl.DataFrame, ...]
-    solution: pl.DataFrame
 
 
 @dataclass
@@ -53,10 +43,7 @@ class Block:
 
     @cached_property
     def has_lags(self) -> NDArray[np.bool_]:
-        """For each batch, whether it gets frames or `None`.
-
-        Labels that count days come as a frame each day.
-        """
+        """For each batch, whether it gets frames or `None`. Labels that count days give a frame each day."""
         has_lags = np.zeros(self.batches, bool)
         has_lags[self.day_batches[:-1]] = bool(self.lags and self.task.day_counts)
         for bounds in self.lag_bounds:
@@ -67,6 +54,11 @@ class Block:
     def day_batches(self) -> list[int]:
         """The batches of each day."""
         return [int(batch) for batch in np.searchsorted(self.bounds, self.day_rows)]
+
+    @cached_property
+    def day_ends(self) -> set[int]:
+        """Each day's last batch."""
+        return {batch - 1 for batch in self.day_batches}
 
     @property
     def batches(self) -> int:
@@ -82,16 +74,6 @@ class Block:
         """They are empty if none come with it."""
         parts = zip(self.lags, self.lag_bounds, strict=True)
         return tuple(lags[bounds[batch] : bounds[batch + 1]] for lags, bounds in parts)
-
-    def days(self) -> Iterator[Day]:
-        """For a task whose labels come once a day."""
-        for day, (start, stop) in enumerate(pairwise(self.day_rows)):
-            yield Day(
-                self.dates[day],
-                self.test[start:stop],
-                self.lags_of(self.day_batches[day]),
-                self.solution[start:stop],
-            )
 
 
 def run_starts(column: pl.Series) -> NDArray[np.intp]:

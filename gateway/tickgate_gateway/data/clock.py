@@ -23,7 +23,6 @@ from tickgate_gateway.data.table import DAY, Table
 Numbers = NDArray[np.int64]
 
 NEVER = np.iinfo(np.int64).max
-_CHUNK_ROWS = 1_000_000
 _USUAL_SHARE = 0.9  # of the labels. The few that cross midnight do not tie one day's score to the next
 
 
@@ -34,7 +33,6 @@ class Waits:
     by_day: Numbers  # for the slowest label of each day
     median: int
     usual: int  # for nearly all labels
-    longest: int
 
     def first_open(self, today: int) -> int:
         """The first day with a label that is still to come on the morning of `today`. Days are positions."""
@@ -47,9 +45,9 @@ class Clock:
 
     def __init__(self, table: Table, task: Task) -> None:
         self._table, self._task = table, task
-        self._unit: Literal["ns", "us"] = (
-            "ns" if table.types[task.date] == pl.Datetime("ns", self._zone) else "us"
-        )
+        dtype = table.types[task.date]
+        self._zone: str | None = getattr(dtype, "time_zone", None)
+        self._unit: Literal["ns", "us"] = "ns" if dtype == pl.Datetime("ns", self._zone) else "us"
         self._has_time_of_day = bool(task.time) and table.types[str(task.time)] == pl.Time
         self._require_usable()
         self._symbols = pl.Series()
@@ -87,7 +85,7 @@ class Clock:
         """How many batches lie between a row and its label."""
         if isinstance(delay, int):
             return self.waits[delay].median * int(np.median(self._days["batches"]))
-        rows = next(self._chunks([*self._task.keys, *filter(None, [self._task.known])]))
+        rows = next(self._chunks(self._task.timing_columns))
         now, known = rows.select(now=self.moment, known=self.known(delay, range(0))).to_numpy().T
         batches = np.unique(now)
         return max(1, int(np.median(batches.searchsorted(known) - batches.searchsorted(now))))
@@ -112,10 +110,6 @@ class Clock:
             pl.when(pl.col(name).is_not_null()).then(local).cast(pl.Datetime(self._unit)).alias(name)
         )
 
-    @property
-    def _zone(self) -> str | None:
-        return getattr(self._table.types[self._task.date], "time_zone", None)
-
     def _require_usable(self) -> None:
         table, task = self._table, self._task
         has_dates = table.types[task.date].is_temporal()
@@ -124,8 +118,7 @@ class Clock:
         if not task.known and not (has_dates and (self._has_time_of_day or not task.time)):
             raise DataError(
                 f"{table.name}: a delay that is a duration needs timestamps, or dates with any time as in "
-                f"09:30. "
-                f'If {task.date} holds numbers such as 20240131, give it the type "Date" in the task.'
+                f'09:30. If {task.date} holds numbers such as 20240131, give it the type "Date" in the task.'
             )
         if task.known and table.found_types(task.known) != {pl.Null}:
             known = table.types[task.known]
@@ -159,22 +152,17 @@ class Clock:
         return (pl.when(column.dt.year() < 2262).then(column).dt.epoch(self._unit) - offset).fill_null(NEVER)
 
     def _chunks(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        for dates in self._table.chunks(self._table.dates, _CHUNK_ROWS):
+        for dates in self._table.chunks(self._table.dates):
             yield self._table.read_numbered(dates, columns)
 
     @cached_property
     def _days(self) -> pl.DataFrame:
         """The moments of each day's first and last batch, and how many it has."""
-        ends = {
-            "first": pl.col("now").min(),
-            "last": pl.col("now").max(),
-            "batches": pl.col("key").n_unique(),
-        }
-        chunks = (
-            rows.select(DAY, now=self.moment, key=self._task.batch_keys[-1])
-            for rows in self._chunks(self._task.batch_keys)
-        )
-        return pl.concat(rows.group_by(DAY).agg(**ends) for rows in chunks).sort(DAY)
+        keys, now, parts = self._task.batch_keys, pl.col("now"), []
+        for rows in self._chunks(keys):
+            days = rows.select(DAY, now=self.moment, key=keys[-1]).group_by(DAY)
+            parts.append(days.agg(first=now.min(), last=now.max(), batches=pl.col("key").n_unique()))
+        return pl.concat(parts).sort(DAY)
 
     @property
     def _key(self) -> pl.Expr:
@@ -189,25 +177,21 @@ class Clock:
         task, symbol = self._task, self._task.symbol
         if not symbol or task.competition:  # a competition sends all of a day's labels together
             return None
-        present = pl.concat(
-            rows[DAY, symbol].unique() for rows in self._chunks([task.date, symbol])
-        ).drop_nulls()
+        chunks = self._chunks([task.date, symbol])
+        present = pl.concat(rows[DAY, symbol].unique() for rows in chunks).drop_nulls()
         self._symbols = present[symbol].unique()
         return present.sort(DAY) if present.height < len(self._table.dates) * len(self._symbols) else None
 
     def _waits(self, delay: Delay) -> Waits:
         least = delay if isinstance(delay, int) else 1
-        by_day, counts = (
-            np.full(len(self._table.dates), least),
-            np.zeros(len(self._table.dates) + 1, np.int64),
-        )
+        by_day = np.full(len(self._table.dates), least)
+        counts = np.zeros(len(by_day) + 1, np.int64)
         for day, wait in self._symbol_waits(delay) if isinstance(delay, int) else self._row_waits(delay):
             np.maximum.at(by_day, day, wait)
             counts += np.bincount(wait.clip(max=len(by_day)), minlength=len(counts))
-        median, usual = (
-            counts.cumsum().searchsorted(np.array([0.5, _USUAL_SHARE]) * counts.sum()).clip(least).tolist()
-        )
-        return Waits(by_day, median, usual, int(by_day.max()))
+        shares = np.array([0.5, _USUAL_SHARE])
+        median, usual = counts.cumsum().searchsorted(shares * counts.sum()).clip(least).tolist()
+        return Waits(by_day, median, usual)
 
     def _symbol_waits(self, count: int) -> Iterator[tuple[Numbers, Numbers]]:
         """As `_row_waits`, for each day of each symbol. It also notes which of them are late."""

@@ -34,6 +34,10 @@ def is_text(dtype: Any) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def is_number(dtype: Any) -> bool:
+    return bool(dtype.is_numeric() or dtype == pl.Boolean)
+
+
 def is_date(dtype: Any) -> bool:
     return bool(dtype.is_integer() or dtype in (pl.Date, pl.Datetime))
 
@@ -74,7 +78,7 @@ def day_of(name: str, dtype: Any) -> pl.Expr:
 
 def as_numbers(column: pl.Series, source: object) -> pl.Series:
     """The column as it is if it holds numbers or booleans, parsed if it is text."""
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+    if is_number(column.dtype) or column.dtype == pl.Null:
         return column
     if not is_text(column.dtype):
         raise DataError(f"{source}: {column.name} must hold numbers, but its type is {column.dtype}.")
@@ -158,9 +162,8 @@ def lookalikes(names: pl.Series) -> list[str]:
 
 
 def _distinct(name: str, part: Part) -> pl.Series:
-    column = (
-        pl.col(name).head(1) if part.schema[name] == pl.Null else pl.col(name).unique(maintain_order=True)
-    )
+    column = pl.col(name)
+    column = column.head(1) if part.schema[name] == pl.Null else column.unique(maintain_order=True)
     with reading(part.source):
         return part.frame.lazy().select(column).collect()[name]
 
@@ -190,7 +193,7 @@ def converted(name: str, found: Any, settled: Any) -> pl.Expr:
     column = pl.col(name)
     if is_text(found) and settled == pl.Time:
         return time_of_day(column.cast(pl.String)).alias(name)
-    if is_text(found) and (settled.is_numeric() or settled == pl.Boolean):
+    if is_text(found) and is_number(settled):
         text = column.cast(pl.String)  # `settle_type` saw that what is no number is missing
         number = text.cast(pl.Float64, strict=False).fill_nan(None).cast(settled)
         return pl.coalesce(text.cast(settled, strict=False), number) if settled.is_integer() else number

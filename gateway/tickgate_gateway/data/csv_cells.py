@@ -26,7 +26,7 @@ def typed(
             columns[column.name] = column
             marks.add(".")
         elif column.null_count() == len(column):
-            columns[column.name] = _nulls(column)
+            columns[column.name] = nulls_like(column)
         elif column.name.lower() in as_written:
             columns[column.name] = _as_written(_trimmed(column))
         elif not (readings := _readings(column, marks)):
@@ -71,7 +71,7 @@ def _readings(column: pl.Series, marks: set[str]) -> dict[str, pl.Series]:
     column = _trimmed(column)
     column = column.set(column.is_in(MISSING), None)
     if column.null_count() == len(column):
-        return {".": _nulls(column)}
+        return {".": nulls_like(column)}
     found = {mark: numbers for mark in _THOUSANDS if (numbers := _numbers(column, mark)) is not None}
     if len(found) == 1:
         marks.update(found)
@@ -97,7 +97,7 @@ def _cast(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
     return numbers if numbers.null_count() == column.null_count() else None
 
 
-def _nulls(column: pl.Series) -> pl.Series:
+def nulls_like(column: pl.Series) -> pl.Series:
     """With no type, so that another chunk can give it one."""
     return pl.Series(column.name, dtype=pl.Null).extend_constant(None, len(column))
 

@@ -13,6 +13,7 @@ from tickgate_gateway.data import checks, files, leaks
 from tickgate_gateway.data.block import FIRST_ROW
 from tickgate_gateway.data.checks import in_order
 from tickgate_gateway.data.columns import day_of, text_columns
+from tickgate_gateway.data.indexing import WantedColumns
 from tickgate_gateway.data.layout import Layout
 from tickgate_gateway.data.solution import Solution
 from tickgate_gateway.data.table import DAY, Table
@@ -76,15 +77,8 @@ class KaggleSource(TableSource):
         columns = [*task.keys, *map(task.lag_names.__getitem__, labels)]
         names = [*columns, *filter(None, [task.label_date])]
         date_types = dict.fromkeys([name, *names[len(columns) :]], task.date_types[name])
-        lags = Table(
-            path,
-            name,
-            names,
-            scratch,
-            date_from_folder=by_folder,
-            text=text_columns(task),
-            date_types=date_types,
-        )
+        wanted = WantedColumns(name, names, text_columns(task), date_types, date_from_folder=by_folder)
+        lags = Table(path, wanted, scratch)
         if task.calling.label_date:
             columns = names
         elif task.label_date and lags.has(task.label_date):  # exports of earlier releases lack it

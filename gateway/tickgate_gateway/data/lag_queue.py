@@ -13,7 +13,6 @@ from tickgate_gateway.data.clock import NEVER, Clock, Numbers
 from tickgate_gateway.data.table import DAY, Table
 
 OWN_DAY = "__own_day"
-_CHUNK_ROWS = 1_000_000
 
 
 class LagQueue:
@@ -23,14 +22,11 @@ class LagQueue:
         self._task, self._clock = task, clock
         self._before = {delay: clock.before(first, delay) for delay in task.label_groups}
         start = min(waits.first_open(max(0, first - 1)) for waits in clock.waits.values())
-        columns = list(dict.fromkeys([*task.keys, *task.labels, *task.date_types]))
-        chunks = (
-            table.read_numbered(dates, columns)
-            for dates in [[], *table.chunks(table.dates[start:first], _CHUNK_ROWS)]
-        )
-        self.owed = pl.concat(
-            self._still_owed(self._entries(in_order(rows, [DAY, *task.keys]))) for rows in chunks
-        )
+        columns, owed = [*task.timing_columns, *task.labels], []
+        for dates in table.chunks(table.dates[start:first]) if start < first else [[]]:
+            rows = in_order(table.read_numbered(dates, columns), [DAY, *task.keys])
+            owed.append(self._still_owed(self._entries(rows)))
+        self.owed = pl.concat(owed)
 
     def advance(self, rows: pl.DataFrame) -> list[pl.DataFrame]:
         """The lags that come with the next rows: a frame for each delay if the task wants that, else one.
@@ -41,10 +37,8 @@ class LagQueue:
         queue = pl.concat([self.owed, self._entries(rows)])
         arrivals = {}
         for delay in delays:
-            now, known = (
-                rows.select(self._clock.now(delay)).to_series().to_numpy(),
-                queue[_known(delay)].to_numpy(),
-            )
+            now = rows.select(self._clock.now(delay)).to_series().to_numpy()
+            known = queue[_known(delay)].to_numpy()
             arrivals[delay] = np.where(known > self._before[delay], now.searchsorted(known), rows.height)
             self._before[delay] = int(now[-1])
         self.owed = self._still_owed(queue)
@@ -54,9 +48,7 @@ class LagQueue:
     def _frame(
         self, queue: pl.DataFrame, days: pl.Series, delays: Sequence[Delay], arrivals: dict[Delay, Numbers]
     ) -> pl.DataFrame:
-        """`arrivals` has, for each entry of the queue, the row that it comes with, or else a number past the
-        last.
-        """
+        """`arrivals` has the row that each entry of the queue comes with, or a number past the last."""
         task = self._task
         due = {delay: np.flatnonzero(arrivals[delay] < len(days)) for delay in delays}
         if len(delays) == 1:

@@ -1,6 +1,4 @@
-"""What the built-in `last` would predict, worked out for a whole block at once, for a run to be compared
-with.
-"""
+"""What the built-in `last` would predict, for a whole block at once. Reports compare a run with it."""
 
 import polars as pl
 
@@ -15,9 +13,8 @@ class NewestLabels:
         self._task, self._moment = task, moment
         self._symbol = pl.col(task.symbol) if task.symbol else pl.lit(0)
         known = self._labels(history.with_columns(pl.lit(-1, pl.Int64).alias(FIRST_ROW)), task.target)
-        self._newest = _latest(
-            known.filter(pl.col("moment") == pl.col("moment").max().over("symbol")).collect()
-        )
+        is_newest = pl.col("moment") == pl.col("moment").max().over("symbol")
+        self._newest = _latest(known.filter(is_newest).collect())
 
     def advance(self, rows: pl.DataFrame, lags: pl.DataFrame) -> pl.Series:
         """A value for each of the next rows. `lags` come with them, and still have their own dates."""
@@ -25,10 +22,8 @@ class NewestLabels:
         labels = pl.concat([self._newest, arrived])
         labels = labels.filter(pl.col("moment") == pl.col("moment").cum_max().over("symbol"))
         self._newest = _latest(labels)
-        places = rows.select(place=pl.int_range(pl.len()), symbol=self._symbol)
-        both = pl.concat([labels, places.with_columns(is_row=True)], how="diagonal").sort(
-            "place", maintain_order=True
-        )
+        places = rows.select(place=pl.int_range(pl.len()), symbol=self._symbol, is_row=True)
+        both = pl.concat([labels, places], how="diagonal").sort("place", maintain_order=True)
         found = both.select(pl.col("last").forward_fill().over("symbol").filter(pl.col("is_row")))
         return found["last"].fill_null(0.0)
 

@@ -1,6 +1,7 @@
 """Opens whatever `data` names as the right kind of source."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tickgate_core.errors import DataError, option
 from tickgate_core.task import Task
 from tickgate_gateway.data import files
 from tickgate_gateway.data.columns import require_columns, text_columns
+from tickgate_gateway.data.indexing import WantedColumns
 from tickgate_gateway.data.kaggle_layout import KaggleSource
 from tickgate_gateway.data.layout import Layout, files_of
 from tickgate_gateway.data.table import Table
@@ -37,17 +39,10 @@ def open_frame(
 def open_raw(rows: Path | pl.DataFrame, task: Task, scratch: Path) -> Table:
     """Every column of the data that a task's `prepare` starts from."""
     text = [task.symbol] if task.symbol else []
-    date_types = task.date_types
-    table = Table(
-        rows,
-        task.date,
-        task.keys,
-        scratch,
-        all_columns=True,
-        text=text,
-        date_types=date_types,
-        named_by_file=task.symbol,
+    wanted = WantedColumns(
+        task.date, task.keys, text, task.date_types, all_columns=True, named_by_file=task.symbol
     )
+    table = Table(rows, wanted, scratch)
     if not table.dates:
         raise DataError(f"{table.name} has no rows.")
     table.settle(table.columns, {}, whole=task.batch_keys)
@@ -68,7 +63,7 @@ def open_files(layout: Layout, task: Task, span: Span, scratch: Path) -> TableSo
         raise DataError(
             f"{layout.rows} holds test rows, but there are no lags for it. Kaggle's layout has "
             f"{needed}test{names.suffix}, under that name. Or give {option('data')} both paths: "
-            f"test, then lags."
+            "test, then lags."
         )
     else:
         source = TrainSource(table, task, span)
@@ -79,16 +74,8 @@ def open_files(layout: Layout, task: Task, span: Span, scratch: Path) -> TableSo
 
 def _open_table(rows: Path | pl.DataFrame, task: Task, scratch: Path) -> Table:
     names = list(dict.fromkeys([*task.test_columns, *task.labels, *task.date_types]))
-    return Table(
-        rows,
-        task.date,
-        names,
-        scratch,
-        all_columns=task.calling.all_features,
-        text=text_columns(task),
-        date_types=task.date_types,
-        named_by_file=None if task.competition else task.symbol,
-    )
+    wanted = WantedColumns(task.date, names, text_columns(task), task.date_types, task.calling.all_features)
+    return Table(rows, wanted if task.competition else replace(wanted, named_by_file=task.symbol), scratch)
 
 
 def _with_labels(rows_path: Path, labels_path: Path, task: Task) -> pl.DataFrame:

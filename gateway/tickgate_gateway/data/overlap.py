@@ -13,6 +13,7 @@ from tickgate_core.calendar import Date
 from tickgate_core.errors import DataError
 from tickgate_core.task import Task
 from tickgate_gateway.data.checks import in_order
+from tickgate_gateway.data.columns import is_number
 from tickgate_gateway.data.leaks import matched
 from tickgate_gateway.data.row_keys import row_keys
 from tickgate_gateway.data.table import DAY, Table
@@ -29,12 +30,9 @@ def refuse_overlapping_labels(table: Table, task: Task, replayed: Sequence[Date]
     count = max(_FEWEST_DAYS, min(_MOST_DAYS, count))
     # Around the replay's end, and on past it where too few days come before.
     start = max(0, bisect_right(table.dates, replayed[-1]) - count)
-    names = [
-        name for name in task.labels if table.types[name].is_numeric() or table.types[name] == pl.Boolean
-    ]
-    rows = in_order(
-        table.read_numbered(table.dates[start : start + count], [*task.keys, *names]), [DAY, *task.keys]
-    )
+    names = [name for name in task.labels if is_number(table.types[name])]
+    rows = table.read_numbered(table.dates[start : start + count], [*task.keys, *names])
+    rows = in_order(rows, [DAY, *task.keys])
     rows = _centred(rows.unique(task.keys, maintain_order=True) if task.symbol else rows, task, names)
     yesterday = matched(task, rows, rows.with_columns(pl.col(DAY) + 1), names)
     for name in names:
@@ -42,17 +40,15 @@ def refuse_overlapping_labels(table: Table, task: Task, replayed: Sequence[Date]
             raise DataError(
                 f"{table.name}: each day's first {name} correlates {value:.2f} with the last one of the day "
                 "before, as labels do that run past the day's end. Sent the next morning, they would leak "
-                "the "
-                'future. State in the task when a label is known: delay = "4h" for a four-hour return, '
+                'the future. State in the task when a label is known: delay = "4h" for a four-hour return, '
                 "delay = 5 for a five-day one, or delay = 1 if all really are known the next morning."
             )
         if value := _correlation(rows[DAY], rows[name], yesterday[name], _STANDARD_ERRORS):
             raise DataError(
                 f"{table.name}: {name} correlates {value:.2f} with its own value of the day before, as "
-                f"labels "
-                "do that look several days ahead. Sent the next day, it would leak the future. State in the "
-                "task how many days later a label is known: delay = 5 for a five-day forward return, or "
-                "delay = 1 if it really is known the next day."
+                "labels do that look several days ahead. Sent the next day, it would leak the future. State "
+                "in the task how many days later a label is known: delay = 5 for a five-day forward return, "
+                "or delay = 1 if it really is known the next day."
             )
 
 
@@ -71,12 +67,11 @@ def _overnight(rows: pl.DataFrame, task: Task, name: str) -> float | None:
     before = before.over(task.symbol) if task.symbol else before
     pairs = rows[[DAY, name]].hstack(rows.select(before.name.prefix("__before")))
     is_overnight = pairs[DAY] != pairs[f"__before{DAY}"]
-    by_day, overnight = (
-        pairs.filter(which)[DAY, name, f"__before{name}"] for which in (~is_overnight, is_overnight)
-    )
-    if not _correlation(by_day[DAY], by_day[name], by_day[:, 2], _STANDARD_ERRORS):
+    by_day, overnight = (pairs.filter(which) for which in (~is_overnight, is_overnight))
+    earlier = f"__before{name}"
+    if not _correlation(by_day[DAY], by_day[name], by_day[earlier], _STANDARD_ERRORS):
         return None
-    return _correlation(overnight[DAY], overnight[name], overnight[:, 2], _STANDARD_ERRORS_OVERNIGHT)
+    return _correlation(overnight[DAY], overnight[name], overnight[earlier], _STANDARD_ERRORS_OVERNIGHT)
 
 
 def _correlation(

@@ -15,9 +15,9 @@ from tickgate_core.delays import Delay
 from tickgate_core.errors import DataError, UsageError
 from tickgate_core.task import Task
 from tickgate_gateway.data import checks
-from tickgate_gateway.data.block import FIRST_ROW, LAST, Block, Day
+from tickgate_gateway.data.block import FIRST_ROW, LAST, Block
 from tickgate_gateway.data.clock import Clock, Numbers, Waits
-from tickgate_gateway.data.columns import lookalikes, polars_types
+from tickgate_gateway.data.columns import is_number, lookalikes, polars_types
 from tickgate_gateway.data.origin import Origin
 from tickgate_gateway.data.table import DAY, Table
 from tickgate_gateway.source import History
@@ -102,7 +102,7 @@ class TableSource(ABC):
         if self.clock:
             return self.clock.waits[delay]
         assert isinstance(delay, int)
-        return Waits(np.full(len(self.table.dates), delay), delay, delay, delay)
+        return Waits(np.full(len(self.table.dates), delay), delay, delay)
 
     @property
     def overlap(self) -> int:
@@ -148,18 +148,14 @@ class TableSource(ABC):
     def first_batch(self) -> pl.DataFrame:
         return next(self.blocks(self.dates[:1])).batch(0)
 
-    def days(self) -> Iterator[Day]:
-        return (day for block in self.blocks(self.dates) for day in block.days())
-
     def history(self, today: Date | None = None) -> History:
         return self.basis._history(today)
 
     def _history(self, today: Date | None) -> History:
         """Test files have none."""
         types = polars_types(self.task.types) | self.table.types
-        return History(
-            pl.LazyFrame(schema={name: types.get(name, pl.Float64) for name in self.task.train_columns}), 0
-        )
+        schema = {name: types.get(name, pl.Float64) for name in self.task.train_columns}
+        return History(pl.LazyFrame(schema=schema), 0)
 
     @abstractmethod
     def _read(self, parts: list[Sequence[Date]]) -> Iterator[tuple[pl.DataFrame, list[pl.DataFrame]]]:
@@ -172,9 +168,8 @@ class TableSource(ABC):
         return with_series(rows, [self._dates_of(rows[DAY]).alias(self.task.date)])
 
     def _dates_of(self, days: pl.Series) -> pl.Series:
-        return (days - self._first if self.task.renumber else self._date_values.gather(days)).cast(
-            self.date_type
-        )
+        dates = days - self._first if self.task.renumber else self._date_values.gather(days)
+        return dates.cast(self.date_type)
 
     @cached_property
     def _date_values(self) -> pl.Series:
@@ -189,7 +184,7 @@ class TableSource(ABC):
         scored = task.scored_labels
         for name in (*scored, *map(task.lag_names.__getitem__, scored), *task.weights):
             found = table.found_types(name)  # these must be numbers in any task
-            if name in columns and not all(one and (one.is_numeric() or one == pl.Boolean) for one in found):
+            if name in columns and not all(one and is_number(one) for one in found):
                 wanted.setdefault(name, pl.Float64)
         wanted |= {lag: wanted[label] for label, lag in task.lag_names.items() if label in wanted}
         # A task's symbols may be numbers or names.
@@ -224,8 +219,8 @@ def _refuse_undeclared_timestamps(table: Table, task: Task) -> None:
         unit = ("s", "ms", "us", "ns")[min(3, (len(str(last)) - 9) // 3)]
         raise DataError(
             f"{table.name}: {task.date} holds {last}, which is too large for a day. If it is the time since "
-            f'1970, say so in the task\'s types: {task.date} = "Datetime[{unit}]". If each value is a day, '
-            f'say "Int64".'
+            f'1970, say so in the task\'s types: {task.date} = "Datetime[{unit}]". '
+            'If each value is a day, say "Int64".'
         )
 
 

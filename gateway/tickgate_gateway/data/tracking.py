@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from tickgate_core.calendar import Date
 from tickgate_core.errors import DataError
 from tickgate_core.task import Task
+from tickgate_gateway.data.columns import is_number
 from tickgate_gateway.data.table import Table
 
 _SAMPLE_CELLS = 500_000
@@ -20,9 +20,7 @@ def closest_features(table: Table, task: Task, dates: Sequence[Date]) -> dict[st
 
     A feature that equals the target is refused.
     """
-    names = [
-        name for name in task.features if table.types[name].is_numeric() or table.types[name] == pl.Boolean
-    ]
+    names = [name for name in task.features if is_number(table.types[name])]
     for chunk in table.chunks(dates, _SAMPLE_CELLS // len(names)) if names else ():
         values = table.read(chunk, [task.target, *names]).to_numpy().astype(np.float64)
         if np.isfinite(values[:, 0]).any():

@@ -31,7 +31,7 @@ class TrainSource(TableSource):
         super().__init__(table, task, span)
         task = self.task
         optional = [task.scored] if task.renumber or task.id == task.date else [task.scored, task.id]
-        self._columns = [*task.train_columns, *filter(None, [task.known])]
+        self._columns = task.needed_columns
         self._settle(table, [*self._columns, *filter(table.has, optional)])
         self._check_rows()
         self.clock = Clock(table, task)
@@ -40,12 +40,9 @@ class TrainSource(TableSource):
         if span.refit:
             self.expect_many_fits()
         if not (task.competition or task.prepare):
-            stated = (
-                "the labels' delay"
-                if task.delay or task.known
-                else "a delay of 1, as the task states no delay"
-            )
-            self.trusted += ["that no feature looks ahead", stated]
+            is_stated = task.delay or task.known
+            delay = "the labels' delay" if is_stated else "a delay of 1, as the task states no delay"
+            self.trusted += ["that no feature looks ahead", delay]
 
     def over(self, span: Span) -> "TrainSource":
         """Other days of the same data. Days that have been checked are not checked again."""
@@ -87,16 +84,11 @@ class TrainSource(TableSource):
 
     def _history(self, today: Date | None) -> History:
         """Every earlier row, with null for the labels that have not arrived. Only a first fit has a gap."""
-        task, day = (
-            self.task,
-            self._last_fit(self.calendar.position(self.replayed[0] if today is None else today)),
-        )
+        task = self.task
+        day = self._last_fit(self.calendar.position(self.replayed[0] if today is None else today))
         dates = self.table.dates[: max(0, day - self.span.gap) if day == self._first else day]
-        rows = (
-            self._snapshot.head(sum(map(self.table.rows, dates)))
-            if self._snapshot is not None
-            else self._scan(dates)
-        )
+        count = sum(map(self.table.rows, dates))
+        rows = self._scan(dates) if self._snapshot is None else self._snapshot.head(count)
         for delay, labels in task.label_groups.items():
             if dates and (not task.competition or delay != 1):  # the latter would leave them all
                 has_arrived = self.clock.known(delay, range(len(dates))) <= self.clock.start_of(day, delay)
@@ -109,12 +101,10 @@ class TrainSource(TableSource):
 
     def _scan(self, dates: Sequence[Date]) -> pl.LazyFrame:
         """The table's first days, with `DAY`."""
-        rows = self.table.scan(dates, self._columns).with_columns(
-            pl.col(pl.Float32, pl.Float64).fill_nan(None)
-        )
+        rows = self.table.scan(dates, self._columns)
         positions = pl.int_range(len(dates), dtype=pl.Int32, eager=True)
         days = day_of(self.task.date, self.date_type).replace_strict(dates, positions) if dates else pl.lit(0)
-        return rows.with_columns(days.alias(DAY))
+        return rows.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None), days.alias(DAY))
 
     def _last_fit(self, day: int) -> int:
         """The day of the latest fit by then, in a run that goes from the span's start."""
@@ -124,10 +114,9 @@ class TrainSource(TableSource):
         return LagQueue(self.table, self.task, self.clock, self.calendar.position(first))
 
     def _read(self, parts: list[Sequence[Date]]) -> Iterator[tuple[pl.DataFrame, list[pl.DataFrame]]]:
-        task, queue = self.task, self._queue(parts[0][0])
-        newest = (
-            NewestLabels(task, self.clock.moment, self._history(None).rows) if self._is_of_levels else None
-        )
+        task, queue, newest = self.task, self._queue(parts[0][0]), None
+        if self._is_of_levels:
+            newest = NewestLabels(task, self.clock.moment, self._history(None).rows)
         for dates in parts:
             rows = self.table.read_numbered(dates, list(self.table.types))
             rows = self._with_scored(in_order(rows, [DAY, *task.keys]))
@@ -135,10 +124,7 @@ class TrainSource(TableSource):
             rows = rows.hstack([newest.advance(rows, lags[0]).alias(LAST)]) if newest else rows
             lags = list(map(self._with_label_date, lags))
             if task.calling.lags == "columns":
-                rows, lags = (
-                    rows.hstack(leaks.matched(task, rows, lags[0], list(task.lag_names.values()))),
-                    [],
-                )
+                rows = rows.hstack(leaks.matched(task, rows, lags.pop(), list(task.lag_names.values())))
             yield rows, lags
 
     @property

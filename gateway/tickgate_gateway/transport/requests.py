@@ -33,12 +33,9 @@ def requests(block: Block, lockstep: bool, separate_frames: bool) -> Iterator[Me
     every_batch = list(range(block.batches + 1))
     cuts = every_batch if lockstep else sorted({*_cuts_by_size(block, separate_frames), *refits})
     frames = _frames(block, every_batch if separate_frames else cuts)
-    day_ends = {batch - 1 for batch in block.day_batches}
     for start, stop in pairwise(cuts):
-        ends = [batch - start for batch in range(start, stop) if batch in day_ends]
-        header = (
-            Request(day_ends=ends, all_answered=not start).SerializeToString() if ends or not start else b""
-        )
+        ends = [batch - start for batch in range(start, stop) if batch in block.day_ends]
+        header = Request(day_ends=ends, all_answered=not start).SerializeToString()
         body = map(b"".join, islice(frames, stop - start)) if separate_frames else next(frames)
         yield Message(b"".join([header, *body]), stop, refits.get(start))
 

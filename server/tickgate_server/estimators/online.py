@@ -27,8 +27,7 @@ class OnlineModel:
         self._waiting: WaitingRows[Row] = WaitingRows(task)
         self._takes_weights = bool(task.weight) and accepts(model.learn_one, 2, {"w": 1})
         last_step = list(getattr(model, "steps", {None: model}).values())[-1]
-        wants_scores = task.predicts in ("probability", "rank") or task.measure.across_symbols
-        self._gives_probability = wants_scores and hasattr(last_step, "predict_proba_one")
+        self._gives_probability = task.wants_scores and hasattr(last_step, "predict_proba_one")
 
     def fit(self, history: pl.LazyFrame) -> None:
         if self._has_started:
@@ -59,10 +58,8 @@ class OnlineModel:
         return float(chances.get(max(1, *chances), 0.0)) if chances else 0.5
 
     def _rows(self, rows: pl.DataFrame) -> list[Row]:
-        names = self._task.features
-        weights = (
-            [{"w": w} for w in rows[str(self._task.weight)]] if self._takes_weights else [{}] * rows.height
-        )
+        names, weight = self._task.features, str(self._task.weight)
+        weights = [{"w": w} for w in rows[weight]] if self._takes_weights else [{}] * rows.height
         columns = (rows.get_column(name).to_list() for name in names)
         return [
             ({name: value for name, value in zip(names, values, strict=True) if value is not None}, weight)

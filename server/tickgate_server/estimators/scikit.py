@@ -23,16 +23,12 @@ class Estimator:
             self._task, self._template = task, clone(estimator).set_params(**settings)
         except ValueError as error:
             raise UsageError(f"The estimator does not take those settings: {error}") from error
-        if (
-            task.predicts == "probability"
-            and is_classifier(self._template)
-            and not hasattr(self._template, "predict_proba")
-        ):
+        gives_only_classes = is_classifier(self._template) and not hasattr(self._template, "predict_proba")
+        if task.predicts == "probability" and gives_only_classes:
             raise UsageError(
-                "This metric needs probabilities, and the classifier has none. Wrap it in "
-                "CalibratedClassifierCV."
+                "This metric needs probabilities, and the classifier has none. "
+                "Wrap it in CalibratedClassifierCV."
             )
-        self._wants_scores = task.predicts in ("probability", "rank") or task.measure.across_symbols
         # A pipeline encodes text itself, whereas boosting libraries take it only as categories.
         self._takes_text = any(name.endswith("steps") for name in self._template.get_params())
         self._categories: dict[str, list[str]] = {}
@@ -65,7 +61,7 @@ class Estimator:
 
     def _values(self, features: pd.DataFrame) -> Any:
         model = self._model
-        if self._wants_scores and hasattr(model, "predict_proba"):
+        if self._task.wants_scores and hasattr(model, "predict_proba"):
             chances, classes = model.predict_proba(features), np.asarray(model.classes_, dtype=float)
             if self._task.measure.across_symbols:
                 return chances @ classes  # the expected class, since whole classes would tie
@@ -75,7 +71,7 @@ class Estimator:
                 )
             # The larger class is the positive one, unless the history had only 0.
             return chances[:, -1] * (len(classes) == 2 or classes[0] > 0)
-        if self._wants_scores and len(getattr(model, "classes_", ())) == 2:
+        if self._task.wants_scores and len(getattr(model, "classes_", ())) == 2:
             return model.decision_function(features)
         return model.predict(features)
 
@@ -83,14 +79,11 @@ class Estimator:
         try:
             return call(self._features(rows))
         except ValueError as error:
-            nulls = [name for name in self._task.features if rows[name].has_nulls()]
+            if not (nulls := [name for name in self._task.features if rows[name].has_nulls()]):
+                raise
             try:  # the nulls are to blame only if it works without them
-                call(
-                    self._features(rows.with_columns(pl.col(nulls).fill_null(strategy="zero")))
-                ) if nulls else None
+                call(self._features(rows.with_columns(pl.col(nulls).fill_null(strategy="zero"))))
             except ValueError:
-                nulls = []
-            if not nulls:
                 raise error from None
         raise ValueError(
             f"{listed(nulls)} has nulls, which this estimator cannot take. Fill them in prepare, or put an "
@@ -100,9 +93,8 @@ class Estimator:
     def _features(self, rows: pl.DataFrame) -> pd.DataFrame:
         columns = [rows.get_column(name) for name in self._task.features]
         if all(column.dtype.is_float() for column in columns):  # several times as fast as `to_pandas`
-            return pd.DataFrame(
-                np.array([column.to_numpy() for column in columns]).T, columns=self._names, copy=False
-            )
+            values = np.array([column.to_numpy() for column in columns])
+            return pd.DataFrame(values.T, columns=self._names, copy=False)
         features = pl.DataFrame(columns).cast({pl.Boolean: pl.Float64}).to_pandas()
         for name, categories in self._categories.items():  # a word that the fit has not seen is missing
             features[name] = pd.Categorical(features[name].where(features[name].isin(categories)), categories)
@@ -116,8 +108,6 @@ def _weight_keyword(estimator: Any) -> str | None:
     if "sample_weight" in inspect.signature(estimator.fit).parameters:
         return "sample_weight"
     if members := [member for _, member in getattr(estimator, "estimators", ()) if hasattr(member, "fit")]:
-        return (
-            "sample_weight" if {_weight_keyword(member) for member in members} == {"sample_weight"} else None
-        )
+        return "sample_weight" if set(map(_weight_keyword, members)) == {"sample_weight"} else None
     wrapped = [getattr(estimator, name, None) for name in ("estimator", "regressor")]
     return next((_weight_keyword(one) for one in wrapped if hasattr(one, "fit")), None)

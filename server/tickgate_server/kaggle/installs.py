@@ -14,20 +14,8 @@ from pathlib import Path
 from tickgate_server.kaggle.scratch import Scratch
 
 _PIPS = ("pip", "pip3", f"pip3.{sys.version_info.minor}")
-MANAGERS = (
-    *_PIPS,
-    "uv",
-    "pipx",
-    "conda",
-    "mamba",
-    "micromamba",
-    "apt",
-    "apt-get",
-    "dpkg",
-    "brew",
-    "npm",
-    "sudo",
-)
+_OF_PYTHON = ("uv", "pipx", "conda", "mamba", "micromamba")
+MANAGERS = (*_PIPS, *_OF_PYTHON, "apt", "apt-get", "dpkg", "brew", "npm", "sudo")
 _READ_ONLY = {"list", "show", "freeze", "check", "--version", "-V"}
 _DESTINATIONS = ("-t", "--target", "--prefix", "--root")
 # A requirements file or a wheel may name an address too, so the refusal is in pip's own process.
@@ -72,13 +60,9 @@ def _names_a_file(arguments: list[str]) -> bool:
 
 def _pip(scratch: Scratch, arguments: list[str]) -> int:
     variables = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
-    path = [
-        entry
-        for entry in variables.get("PYTHONPATH", "").split(os.pathsep)
-        if entry != str(scratch.stand_ins)
-    ]
+    path = variables.get("PYTHONPATH", "").split(os.pathsep)
     variables |= {
-        "PYTHONPATH": os.pathsep.join(path),
+        "PYTHONPATH": os.pathsep.join(entry for entry in path if entry != str(scratch.stand_ins)),
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_NO_INDEX": "1",
         "PIP_RETRIES": "0",

@@ -38,9 +38,8 @@ def find_callables(
     if unknown := [name for name in settings if name not in for_predict | for_fit]:
         raise _unknown_setting(predict, unknown[0], arguments)
     lags = ["lags"] if arguments == 2 else [f"lags_{number}" for number in range(1, arguments)]
-    predict = _checked(
-        predict, arguments, for_predict, f"a predictor that takes ({', '.join(['test', *lags])})"
-    )
+    expected = f"a predictor that takes ({', '.join(['test', *lags])})"
+    predict = _checked(predict, arguments, for_predict, expected)
     return predict, fit and _checked(fit, 1, for_fit, "fit(history)")
 
 
@@ -51,12 +50,8 @@ def _adapted(target: Any, task: Task, settings: Mapping[str, Any]) -> Any:
 
         return OnlineModel(target, task, settings)
     fit, predict = (getattr(target, name, None) for name in ("fit", "predict"))
-    if (
-        hasattr(target, "get_params")
-        and fit
-        and not _takes_history(fit)
-        and (not predict or accepts(predict, 1))
-    ):
+    is_like_scikit = hasattr(target, "get_params") and fit and not _takes_history(fit)
+    if is_like_scikit and (not predict or accepts(predict, 1)):
         from tickgate_server.estimators.scikit import Estimator
 
         return Estimator(target, task, settings)

@@ -24,7 +24,7 @@ from tickgate_server.loading.callables import construct, find_callables, module_
 from tickgate_server.loading.files import run_script
 from tickgate_server.loading.signatures import Function
 from tickgate_server.loading.submission import Submission
-from tickgate_server.tracebacks import format_error
+from tickgate_server.tracebacks import load_failure
 
 
 def load_and_serve(launch: Launch, serve: Callable[[Predictor], None], scratch: Scratch) -> None:
@@ -39,8 +39,7 @@ def load_and_serve(launch: Launch, serve: Callable[[Predictor], None], scratch: 
     except (TickgateError, KeyboardInterrupt):
         raise
     except BaseException as error:
-        verb = "exited without serving" if isinstance(error, SystemExit) else "failed to load"
-        message = KagglePaths(launch.stage).restore(f"{spec.name} {verb}:\n{format_error(error)}")
+        message = KagglePaths(launch.stage).restore(load_failure(spec.name, error))
         raise PredictorError(message, ErrorKind.STARTUP, Raised.of(error)) from error
     return serve(predictor)
 

@@ -21,7 +21,7 @@ from tickgate_server.kaggle.paths import KagglePaths
 from tickgate_server.kaggle.scratch import Scratch
 from tickgate_server.loading import files
 from tickgate_server.loading.callables import find_callables, module_fit
-from tickgate_server.tracebacks import format_error
+from tickgate_server.tracebacks import format_error, load_failure
 
 
 class Submission:
@@ -76,9 +76,8 @@ class Submission:
         if launch.settings:
             rules.judge_settings(server.predict, launch.task)
         if fit:
-            sources = {
-                *(Path(module.__file__ or "") for module in modules),
-                *self._scratch.cells.glob("*[]]"),
+            sources = {Path(module.__file__ or "") for module in modules} | {
+                *self._scratch.cells.glob("*[]]")
             }
             rules.judge_fit(fit, [parse_or_empty(path.read_text(errors="replace")) for path in sources])
         self._note_differences([module for module in modules if module is not main])
@@ -130,8 +129,7 @@ class Submission:
                 "A plain file needs only a function called predict.\n"
             )
         else:
-            verb = "exited without serving" if isinstance(crash, SystemExit) else "failed to load"
-            message = self._paths.restore(f"{spec.source} {verb}:\n{format_error(crash)}")
+            message = self._paths.restore(load_failure(spec.source, crash))
         raise self._failed(message, crash) from crash
 
     def _failed(self, message: str, crash: BaseException | None = None) -> PredictorError:

@@ -113,9 +113,8 @@ def _require_usable(info: dict[str, Any], folder: Path) -> None:
     is_snap, is_colima = info["DockerRootDir"].startswith("/var/snap/"), info["Name"].startswith("colima")
     if (is_snap or is_colima) and not folder.resolve().is_relative_to(Path.home().resolve()):
         raise UsageError(
-            f"{'Docker from Snap' if is_snap else 'Colima'} sees only your home folder, and the "
-            f"run's files are "
-            f"in {folder.parent}. Set TMPDIR to a folder in your home that is not hidden, and keep the "
+            f"{'Docker from Snap' if is_snap else 'Colima'} sees only your home folder, and the run's files "
+            f"are in {folder.parent}. Set TMPDIR to a folder in your home that is not hidden, and keep the "
             "predictor and its input there too."
         )
 

@@ -113,13 +113,12 @@ class ContainerHost(Host):
         ]
         for mount in outside:
             placeholder = mounts[0].source / mount.place.relative_to(place)
-            placeholder.rmdir() if placeholder.is_dir() else placeholder.unlink()
+            (Path.rmdir if placeholder.is_dir() else Path.unlink)(placeholder)
         if outside:
             names = listed([mount.place.relative_to(place) for mount in outside])
             record.notes.append(f"Links lead out of the predictor's folder, so it does not see {names}.")
-        return replace(predictor, source=str(place / path.name)), [
-            one for one in mounts if one not in outside
-        ]
+        within = [mount for mount in mounts if mount not in outside]
+        return replace(predictor, source=str(place / path.name)), within
 
     def offer_history(self, history: pl.LazyFrame) -> None:
         """As rows, since a query plan would name files that hold the future too."""
