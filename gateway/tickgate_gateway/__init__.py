@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from tickgate_core.lazy import lazy_imports
 
 if TYPE_CHECKING:
+    from tickgate_gateway.data.arrow_file import as_polars
     from tickgate_gateway.data.block import Block
     from tickgate_gateway.data.checks import in_order
     from tickgate_gateway.data.clock import NEVER

@@ -20,11 +20,13 @@ class WaitingRows(Generic[Kept]):
         self._rows: dict[tuple[Any, ...], Kept] = {}
         self._latest_dates: deque[Any] = deque(maxlen=task.day_counts.get(task.target, 1))
 
-    def add(self, rows: pl.DataFrame, values: Iterable[Kept]) -> None:
+    def add(self, rows: pl.DataFrame, values: Iterable[Kept | None]) -> None:
+        """A row whose value is `None` does not wait."""
         dates = rows[self._task.date].to_physical().to_list()
         if dates and dates[-1] not in self._latest_dates:
             self._latest_dates.append(dates[-1])
-        self._rows.update(zip(self._keys(rows, dates), values, strict=True))
+        pairs = zip(self._keys(rows, dates), values, strict=True)
+        self._rows.update({key: value for key, value in pairs if value is not None})
 
     def arrived(self, lags: pl.DataFrame) -> list[tuple[Kept, Any]]:
         """What was kept of each row that now has a target, with that target, in the order of the lags."""

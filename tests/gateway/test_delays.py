@@ -148,3 +148,16 @@ def test_the_example_takes_daily_bars_to_a_rank_ic_with_its_interval():
 def test_a_task_checks_itself_however_it_is_made(change, words):
     with pytest.raises(tickgate.UsageError, match=words):
         replace(Task("day", "slot", "y", ("x",)), **change)
+
+
+@pytest.mark.parametrize("case", ["every third day", "all new"])
+def test_an_export_of_symbols_that_miss_days_gives_the_same_score_and_interval(case):
+    day, name = np.indices((60, 6)).reshape(2, -1)
+    rows = pl.DataFrame({"day": day, "name": name, "y": np.random.default_rng(0).normal(size=len(day))})
+    rows = rows.filter(day % 3 == name % 3 if case == "every third day" else (day < 30) == (name < 3))
+    task = tickgate.Task("day", target="y", symbol="name", delay=2)
+    direct, again = (
+        tickgate.run(data=data, task=task) for data in (rows, tickgate.export("out", rows, task=task))
+    )
+    assert again.record.overlap == direct.record.overlap
+    assert (again.score, *again.interval) == pytest.approx((direct.score, *direct.interval))

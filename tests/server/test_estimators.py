@@ -11,7 +11,7 @@ import sklearn
 from river import datasets, dummy, evaluate, linear_model, metrics, preprocessing, stats
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import VotingRegressor
+from sklearn.ensemble import RandomForestRegressor, VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -186,3 +186,40 @@ def test_scikit_learns_configuration_reaches_the_thread_that_predicts(rows, keep
         run = tickgate.run(pipeline, rows, task=TASK, days="30:", keep_state=keep_state)
         expected = walk_forward(pipeline, rows, TASK, 30, 99, "ridge__sample_weight")
     assert run.predictions["prediction"].to_list() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"refit_days": 5}], ids=["scanned", "kept"])
+def test_the_order_of_rows_in_a_file_changes_no_fit(rows, options):
+    def predictions(data):
+        forest = RandomForestRegressor(3, random_state=0)
+        return run_in_place(forest, data, task=TASK, days="30:", **options).submission
+
+    assert predictions(rows.sort("day", "a")).equals(predictions(rows))
+
+
+def test_river_learns_a_late_label_for_its_own_row_without_symbols():
+    rows = pl.DataFrame({"day": [0, 0, 0, 1], "y": [100.0, None, 10.0, 0.0]})
+    run = run_in_place(
+        dummy.StatisticRegressor(stats.Mean()), rows, task=Task("day", target="y", delay=1), days=1
+    )
+    assert run.submission["y"].to_list() == [55]
+
+
+def test_a_ranker_in_a_pipeline_gets_its_groups(rows):
+    rows, task = rows.with_columns(y=pl.col("y").rank().over("day")), replace(TASK, metric="rank_ic")
+    ranker = lightgbm.LGBMRanker(n_estimators=3, verbose=-1)
+    alone, piped = (
+        run_in_place(model, rows, task=task, days="30:")
+        for model in (ranker, make_pipeline(SimpleImputer(), ranker))
+    )
+    assert piped.submission.equals(alone.submission)
+
+
+def test_a_split_run_compares_with_the_same_last():
+    day, name = np.indices((60, 2)).reshape(2, -1)
+    rows = pl.DataFrame({"day": pl.Series(day).cast(pl.Date), "name": name, "y": 1.0 * day})
+    rows = rows.filter((name == 0) | (day % 7 == 0))
+    task = Task("day", target="y", symbol="name", delay="1d")
+    split = tickgate.run("zero", rows, task=task, workers=2, remembers_days=0)
+    assert len(split.record.split) == 2
+    assert split.against_last.reference_score == pytest.approx(tickgate.run("last", rows, task=task).score)

@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from tickgate_core.errors import DataError, UsageError, listed, option
 from tickgate_core.metrics.rows import day_and_time
 from tickgate_core.task import Task
-from tickgate_gateway import as_numbers, comparable, read_file, text_columns, with_names
+from tickgate_gateway import as_numbers, as_polars, comparable, read_file, text_columns, with_names
 
 KEYS = ["date", "time", "symbol"]
 
@@ -65,11 +65,10 @@ def _read(given: Any, source: str, task: Task, column: str | None) -> pl.DataFra
     names = [*KEYS, "id", "prediction", *task.predictions, *task.solution_columns, *filter(None, [column])]
     if isinstance(given, str | os.PathLike):
         return read_file(Path(given), names, text=[*text_columns(task), "symbol"])
-    if hasattr(given, "reset_index"):  # pandas, where keys are often the index
-        given = pl.from_pandas(given.reset_index() if any(given.index.names) else given)
-    if not isinstance(given, pl.DataFrame):
+    if not (isinstance(given, pl.DataFrame) or hasattr(given, "reset_index")):
         raise UsageError(f"A run is compared with a run, a file or a frame, not a {type(given).__name__}.")
-    return with_names(given, names, source)
+    is_series = not hasattr(given, "columns")  # of pandas, with its keys as the index
+    return with_names(as_polars(cast(Any, given).to_frame() if is_series else given, source), names, source)
 
 
 def _numbers(values: pl.Series, source: str) -> pl.Series:

@@ -16,6 +16,7 @@ from tickgate_core.paths import PathArgument
 from tickgate_gateway import (
     UNNAMED,
     as_numbers,
+    as_polars,
     column_names,
     find_rows,
     inferred,
@@ -33,7 +34,9 @@ class Sheet:
     """A file or a frame. `columns` is its header, and `rows` is empty until `load`."""
 
     def __init__(self, source: Rows, role: str, names: Collection[str]) -> None:
-        self._source = Path(source).expanduser() if isinstance(source, str | PathLike) else _frame(source)
+        self._source = (
+            Path(source).expanduser() if isinstance(source, str | PathLike) else as_polars(source, role)
+        )
         self.path = self._source if isinstance(self._source, Path) else None
         self.name = str(self.path or role)
         rows = self._source
@@ -77,10 +80,6 @@ class Sheet:
 
     def put(self, *columns: pl.Series) -> None:
         self.rows = self.rows.with_columns(columns)
-
-
-def _frame(rows: Any) -> pl.DataFrame:
-    return rows.collect() if isinstance(rows, pl.LazyFrame) else pl.DataFrame(rows)
 
 
 def in_order_of(truth: Sheet, other: Sheet, id: str, *, extra: bool = False) -> pl.DataFrame:

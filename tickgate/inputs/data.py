@@ -30,9 +30,7 @@ def parse_data(given: DataArgument | None) -> Data:
         return Files((Path(given).expanduser(),))
     if isinstance(given, tuple | list):  # Kaggle's local gateway takes `(folder,)` to mean its test files
         return Files(tuple(Path(path).expanduser() for path in given), prefer_test=True)
-    import polars as pl
-
-    return Frame(pl.DataFrame(given))
+    return Frame(gateway.as_polars(given, "The data frame"))
 
 
 class Data(ABC):

@@ -21,7 +21,7 @@ from tickgate.results.trading import Trading
 from tickgate_core.errors import DataError, UndefinedMetricError
 from tickgate_core.metrics.days import Breakdown, DaySums
 from tickgate_core.metrics.kept import Kept, KeptDays
-from tickgate_core.metrics.metric import Metric
+from tickgate_core.metrics.metric import Metric, batch_columns
 from tickgate_core.metrics.own import is_own
 from tickgate_core.metrics.rows import long_rows, scored_rows
 from tickgate_core.paths import PathArgument
@@ -78,7 +78,8 @@ class Run(Printable):
     @cached_property
     def predictions(self) -> pl.DataFrame:
         """Every prediction, labelled or not, with its date, time and symbol."""
-        return long_rows(self.solution, self.submission, self.task)["date", "time", "symbol", "prediction"]
+        rows = long_rows(self.solution, self.submission, self.task)
+        return rows[[*batch_columns(rows), "symbol", "prediction"]]
 
     @cached_property
     def by_batch(self) -> pl.DataFrame:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from tickgate_core.metrics.formulas import Array
+from tickgate_core.metrics.metric import batch_columns
 from tickgate_core.metrics.rows import group_numbers
 from tickgate_core.record import DayRecord
 
@@ -43,7 +44,7 @@ def deciles(rows: pl.DataFrame, *, within_batches: bool) -> pl.DataFrame:
     """Equal predictions stay together, so some deciles may be missing."""
     weight = pl.col("weight")
     place = (pl.col("prediction").rank() - 0.5) / pl.len()
-    decile = ((place.over("date", "time") if within_batches else place) * 10).cast(pl.Int64) + 1
+    decile = ((place.over(batch_columns(rows)) if within_batches else place) * 10).cast(pl.Int64) + 1
     means = [(pl.col(name) * weight).sum() / weight.sum() for name in ("prediction", "target")]
     groups = rows.filter(weight > 0).with_columns(decile=decile).group_by("decile")
     return groups.agg(pl.len().alias("rows"), *means).sort("decile")

@@ -10,7 +10,7 @@ import polars as pl
 
 from tickgate_core.metrics.days import DaySums
 from tickgate_core.metrics.formulas import Array
-from tickgate_core.metrics.metric import Metric
+from tickgate_core.metrics.metric import Metric, batch_columns
 from tickgate_core.metrics.regression import mean, mean_of
 from tickgate_core.metrics.rows import only_scored
 
@@ -32,8 +32,7 @@ class Trading:
 
     def __init__(self, rows: pl.DataFrame, metric: Metric, overlap: int, holding: int) -> None:
         self._metric, self._overlap, self._holding = metric, overlap, holding
-        is_new = (pl.col("date") != pl.col("date").shift()) | (pl.col("time") != pl.col("time").shift())
-        self._all = rows.with_columns(batch=is_new.fill_null(False).cum_sum().cast(pl.Int64))
+        self._all = rows.with_columns(batch=pl.struct(batch_columns(rows)).rle_id().cast(pl.Int64))
         self._scored = only_scored(self._all)
 
     def ic(self) -> pl.DataFrame:

@@ -150,8 +150,10 @@ class Metric:
         """The columns that it needs of a frame like `Run.scored`."""
         batch = None
         if self.across_symbols:
-            date, time = (scored[key].rank("dense").to_numpy().astype(np.int64) for key in ("date", "time"))
-            batch = date * (time.max(initial=0) + 1) + time
+            batch = np.zeros(scored.height, np.int64)
+            for key in batch_columns(scored):
+                ranks = scored[key].rank("dense").to_numpy().astype(np.int64)
+                batch = batch * (ranks.max(initial=0) + 1) + ranks
         y, p, w = (scored[name].to_numpy() for name in ("target", "prediction", "weight"))
         return self._checked(y, p, w, batch, scored["rate"].to_numpy() if "rate" in self.inputs else None)
 
@@ -216,6 +218,11 @@ class Metric:
         require(len(y), f"{self.title} is undefined: there are no rows to score.")
         require((w >= 0).all(), "some weights are negative.")
         return y, w
+
+
+def batch_columns(rows: pl.DataFrame) -> list[str]:
+    """Those that tell apart the batches of a frame like `Run.scored`. In autumn a zone has an hour twice."""
+    return ["date", "time", "utc_offset"] if "utc_offset" in rows.columns else ["date", "time"]
 
 
 def _classes_past_two(y: Array) -> int:

@@ -40,6 +40,9 @@ def standard_keys(frame: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame
     columns = {"id": pl.col(names["id"])}
     if "date" in names:
         columns["date"], columns["time"] = day_and_time(frame, names["date"], names.get("time"))
+        if getattr(frame[names["date"]].dtype, "time_zone", None) not in (None, "UTC"):
+            stamp = pl.col(names["date"]).dt
+            columns["utc_offset"] = (stamp.base_utc_offset() + stamp.dst_offset()).dt.total_minutes()
     columns["symbol"] = pl.col(names["symbol"]) if "symbol" in names else pl.lit(None, pl.Int8)
     columns["weight"] = (pl.col(names["weight"]) if "weight" in names else pl.lit(1.0)).cast(pl.Float64)
     if "scored" in names:

@@ -12,6 +12,7 @@ import pyarrow.parquet
 from tickgate_core.errors import DataError
 
 CHUNK_ROWS = 200_000
+_FIXED_ZONE = re.compile(r"[+-]\d\d:?\d\d")  # polars knows only named ones
 Wanted = Callable[[str], bool]
 
 
@@ -102,24 +103,28 @@ def to_polars(table: Any) -> pl.DataFrame:
     return pl.DataFrame(pa.table([_plain(column) for column in table.columns], names=table.column_names))
 
 
+def as_polars(frame: Any, source: object) -> pl.DataFrame:
+    """A user's frame. One of pandas is read as its Parquet file would be, so a named index is a column."""
+    if not hasattr(frame, "reset_index"):
+        return frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame)
+    try:
+        return to_polars(pa.Table.from_pandas(frame, preserve_index=any(frame.index.names)))
+    except (ValueError, TypeError) as error:
+        raise DataError(f"{source} cannot be converted from pandas: {error}") from error
+
+
 def _is_plain(kind: Any) -> bool:
     types = pa.types
     if types.is_dictionary(kind):
         return _is_text(kind.value_type)
     if types.is_timestamp(kind):
-        return _fixed_offset(kind) is None
+        return not _FIXED_ZONE.fullmatch(kind.tz or "")
     simple = (types.is_integer, types.is_float32, types.is_float64, types.is_boolean, types.is_date32)
     return any(test(kind) for test in (*simple, types.is_time64, types.is_null, _is_text))
 
 
 def _is_text(kind: Any) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _fixed_offset(kind: Any) -> int | None:
-    """Seconds east of UTC, for a zone such as +05:30. Polars knows only named zones."""
-    match = re.fullmatch(r"([+-])(\d\d):?(\d\d)", kind.tz or "")
-    return int(match[1] + "60") * (60 * int(match[2]) + int(match[3])) if match else None
 
 
 def _plain(column: Any) -> Any:
@@ -138,8 +143,16 @@ def _plain(column: Any) -> Any:
             return column.cast(pa.string())
     if pa.types.is_date64(kind):
         return column.cast(pa.date32())
-    if pa.types.is_timestamp(kind) and (seconds := _fixed_offset(kind)) is not None:
-        from pyarrow import compute
-
-        return compute.add(column.cast(pa.timestamp(kind.unit)), pa.scalar(seconds, pa.duration("s")))
+    if pa.types.is_timestamp(kind) and _FIXED_ZONE.fullmatch(kind.tz or ""):
+        return _as_text(column)
     return column
+
+
+def _as_text(stamps: Any) -> Any:
+    """With their offset from UTC, as a CSV file would have them."""
+    from pyarrow import compute
+
+    zone = stamps.type.tz
+    seconds = int(zone[0] + "60") * (60 * int(zone[1:3]) + int(zone[-2:]))
+    local = compute.add(stamps.cast(pa.timestamp(stamps.type.unit)), pa.scalar(seconds, pa.duration("s")))
+    return compute.binary_join_element_wise(local.cast(pa.string()), zone, "")

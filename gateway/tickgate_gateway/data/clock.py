@@ -7,6 +7,7 @@ delay = "15m", and batches at 9:00, 9:10 and 9:20, the labels of 9:00 are known 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import time
 from functools import cached_property
 from typing import Literal
 
@@ -48,7 +49,7 @@ class Clock:
         dtype = table.types[task.date]
         self._zone: str | None = getattr(dtype, "time_zone", None)
         self._unit: Literal["ns", "us"] = "ns" if dtype == pl.Datetime("ns", self._zone) else "us"
-        self._has_time_of_day = bool(task.time) and table.types[str(task.time)] == pl.Time
+        self._has_time_of_day = table.types.get(task.time or "") == pl.Time and self._dates_are_days()
         self._require_usable()
         self._symbols = pl.Series()
         self._late: dict[int, pl.DataFrame] = {}  # by count: the days and symbols that wait longer than that
@@ -96,8 +97,9 @@ class Clock:
         date, dtype = pl.col(self._task.date), self._table.types[self._task.date]
         if dtype.is_integer():
             return date.cast(pl.Int64)
-        if dtype == pl.Date and self._has_time_of_day:
-            return date.dt.epoch("us") + pl.col(str(self._task.time)).cast(pl.Int64) // 1000
+        if self._has_time_of_day:
+            midnight = date.dt.date().cast(pl.Datetime(self._unit))
+            return self._from_local(midnight + pl.col(str(self._task.time)).cast(pl.Duration(self._unit)))
         return date.dt.epoch(self._unit) - self._offset(date)
 
     def with_known_as_written(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -110,6 +112,13 @@ class Clock:
             pl.when(pl.col(name).is_not_null()).then(local).cast(pl.Datetime(self._unit)).alias(name)
         )
 
+    def _dates_are_days(self) -> bool:
+        """Pandas has no type for dates, and saves them as timestamps at midnight."""
+        name = self._task.date
+        if (dtype := self._table.types[name]) != pl.Datetime:
+            return bool(dtype == pl.Date)
+        return all(rows[name].dt.time().max() == time.min for rows in self._chunks([name]))
+
     def _require_usable(self) -> None:
         table, task = self._table, self._task
         has_dates = table.types[task.date].is_temporal()
@@ -117,8 +126,9 @@ class Clock:
             return
         if not task.known and not (has_dates and (self._has_time_of_day or not task.time)):
             raise DataError(
-                f"{table.name}: a delay that is a duration needs timestamps, or dates with any time as in "
-                f'09:30. If {task.date} holds numbers such as 20240131, give it the type "Date" in the task.'
+                f"{table.name}: a delay that is a duration needs timestamps and no time column, or dates "
+                f"with any time as in 09:30. If {task.date} holds numbers such as 20240131, give it the type "
+                '"Date" in the task.'
             )
         if task.known and table.found_types(task.known) != {pl.Null}:
             known = table.types[task.known]
@@ -142,14 +152,22 @@ class Clock:
         column, dtype = pl.col(name), self._table.types[name]
         if not dtype.is_temporal():
             return column.cast(pl.Int64).fill_null(NEVER)
-        if dtype == pl.Date:
-            column = column.cast(pl.Datetime("us"))
-        offset = pl.lit(0)
-        if not getattr(dtype, "time_zone", None):  # it is on the same clock as the dates
-            offset = self._offset(column)
-            column = column.dt.replace_time_zone(self._zone, ambiguous="latest", non_existent="null")
         # Nanoseconds end in 2262, and 9999-12-31 is a common way to write "never".
-        return (pl.when(column.dt.year() < 2262).then(column).dt.epoch(self._unit) - offset).fill_null(NEVER)
+        column = pl.when(column.dt.year() < 2262).then(column)
+        if getattr(dtype, "time_zone", None):
+            return column.dt.epoch(self._unit).fill_null(NEVER)
+        local = column.cast(pl.Datetime("us")) if dtype == pl.Date else column
+        return self._from_local(local).fill_null(NEVER)
+
+    def _from_local(self, local: pl.Expr) -> pl.Expr:
+        """The moment of a time on the dates' own clock. If the clocks repeat or skip it, the later counts."""
+        if not self._zone:
+            return local.dt.epoch(self._unit) - self._offset(local)
+        zoned = (
+            one.dt.replace_time_zone(self._zone, ambiguous="latest", non_existent="null")
+            for one in (local, local.dt.offset_by("1h"))
+        )
+        return pl.coalesce(zoned).dt.epoch(self._unit)
 
     def _chunks(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         for dates in self._table.chunks(self._table.dates):

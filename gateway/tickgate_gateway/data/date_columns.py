@@ -76,7 +76,10 @@ def parse_dates(text: pl.Series, source: object, *, in_utc: bool = False) -> tup
         value = value.cast(pl.Datetime(unit)) + pl.col("clock").cast(pl.Duration("ns")).cast(
             pl.Duration(unit)
         )
-    if in_utc and not found["offset"].has_nulls():
+    if in_utc and found["offset"].count():
+        # A date such as 9999-12-31 stands for "never", and becomes null.
+        if len(bare := found.filter(pl.col("offset").is_null(), pl.col("day").dt.year() < 2262)["text"]):
+            raise DataError(f"{source}: {text.name} has offsets from UTC, but {bare[0]!r} has none.")
         value = (value - pl.duration(minutes="offset")).dt.replace_time_zone("UTC")
     found = found.with_columns(value=value)
     stamp = pl.col("value").cast(pl.Datetime("us"))

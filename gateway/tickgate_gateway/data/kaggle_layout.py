@@ -12,6 +12,7 @@ from tickgate_core.task import Task
 from tickgate_gateway.data import checks, files, leaks
 from tickgate_gateway.data.block import FIRST_ROW
 from tickgate_gateway.data.checks import in_order
+from tickgate_gateway.data.clock import Clock
 from tickgate_gateway.data.columns import day_of, text_columns
 from tickgate_gateway.data.indexing import WantedColumns
 from tickgate_gateway.data.layout import Layout
@@ -41,6 +42,7 @@ class KaggleSource(TableSource):
         self._from_lags = not (self._solution or has_labels)
         self.truth = layout.solution.name if layout.solution else f"{task.target} in the test files"
         self._check_days()
+        self.clock = Clock(table, task)  # the lags are ready made, but intervals and the stage ask it too
         if not competition:
             self.trusted += [
                 "that no feature looks ahead",
@@ -89,7 +91,9 @@ class KaggleSource(TableSource):
         early = lags.dates and Calendar(lags.dates).position(self._filed[0]) and not by_folder
         excused = 0 if early or by_folder else min(task.day_counts[label] for label in labels)
         pairs = list(zip(self.table.dates, self._filed, strict=True))[excused:]
-        if missing := [date for date, key in pairs if key not in filed]:
+        # Lags that say whose they are may be empty on a day when no symbol's delay has run out.
+        may_be_empty = lags.dates and task.label_date in columns and not task.competition
+        if not may_be_empty and (missing := [date for date, key in pairs if key not in filed]):
             raise DataError(
                 f"{lags.name} has no lags for {name} {listed(missing)}. Each day needs them, "
                 f"filed under the {name} of the day that receives them, not under yesterday's."

@@ -80,6 +80,11 @@ class Table:
         if scattered and len(self._parts) < sum(len(part.days) for part in self._parts) / 2:
             self._readable = self._merged(self._parts)
 
+    @property
+    def is_in_date_order(self) -> bool:
+        """Whether `scan` gives the days in order."""
+        return all(one.days[-1] <= other.days[0] for one, other in pairwise(self._readable))
+
     def paths(self, date: Any) -> list[str]:
         return list(dict.fromkeys(part.source for part in self._parts if part.rows(date, date)))
 

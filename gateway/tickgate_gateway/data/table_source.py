@@ -16,7 +16,7 @@ from tickgate_core.errors import DataError, UsageError
 from tickgate_core.task import Task
 from tickgate_gateway.data import checks
 from tickgate_gateway.data.block import FIRST_ROW, LAST, Block
-from tickgate_gateway.data.clock import Clock, Numbers, Waits
+from tickgate_gateway.data.clock import Clock, Numbers
 from tickgate_gateway.data.columns import is_number, lookalikes, polars_types
 from tickgate_gateway.data.origin import Origin
 from tickgate_gateway.data.table import DAY, Table
@@ -30,7 +30,7 @@ class TableSource(ABC):
     """Frames pass between its methods with one more column, `DAY`: the day's position in the calendar."""
 
     truth: str | None  # where the labels come from, in words
-    clock: Clock | None = None  # test files have their lags ready made
+    clock: Clock
     is_renumbered = False  # whether its own dates may count from 0, where train's do not
 
     def __init__(self, table: Table, task: Task, span: Span) -> None:
@@ -97,28 +97,21 @@ class TableSource(ABC):
                 rows[LAST] if LAST in rows.columns else None,
             )
 
-    def waits(self, delay: Delay) -> Waits:
-        """How many days the labels with that delay take."""
-        if self.clock:
-            return self.clock.waits[delay]
-        assert isinstance(delay, int)
-        return Waits(np.full(len(self.table.dates), delay), delay, delay)
-
     @property
     def overlap(self) -> int:
         """Over how many days a scored label builds up."""
-        return max(self.waits(delay).usual for delay in self._scored_delays)
+        return max(self.clock.waits[delay].usual for delay in self._scored_delays)
 
     @property
     def label_batches(self) -> int | None:
         """For a ranking task: how many batches a scored label spans, for the median row."""
-        if not (self.clock and self.task.measure.across_symbols):
+        if not self.task.measure.across_symbols:
             return None
         return max(map(self.clock.median_batches, self._scored_delays))
 
     @cached_property
     def _waits(self) -> Numbers:
-        return np.asarray(np.max([self.waits(delay).by_day for delay in self._scored_delays], axis=0))
+        return np.asarray(np.max([self.clock.waits[delay].by_day for delay in self._scored_delays], axis=0))
 
     @property
     def _scored_delays(self) -> set[Delay]:

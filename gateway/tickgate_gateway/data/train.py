@@ -25,7 +25,6 @@ _SNAPSHOT_CELLS = 30_000_000
 
 class TrainSource(TableSource):
     truth = "train's labels"
-    clock: Clock
 
     def __init__(self, table: Table, task: Task, span: Span) -> None:
         super().__init__(table, task, span)
@@ -61,7 +60,7 @@ class TrainSource(TableSource):
         table, dates = self.table, self.calendar.between(None, self.dates[-1])
         if self._snapshot is None and sum(map(table.rows, dates)) * len(self._columns) <= _SNAPSHOT_CELLS:
             with writing(path := table.links.with_suffix(".arrow")):
-                table.read_numbered(dates, self._columns).rechunk().write_ipc(path)
+                self._in_order(dates, self._columns).rechunk().write_ipc(path)
             self._snapshot = pl.scan_ipc(path)
 
     def _check_rows(self) -> None:
@@ -100,11 +99,20 @@ class TrainSource(TableSource):
         return History(rows.select(task.train_columns), len(dates))
 
     def _scan(self, dates: Sequence[Date]) -> pl.LazyFrame:
-        """The table's first days, with `DAY`."""
+        """The table's first days, in order and with `DAY`."""
         rows = self.table.scan(dates, self._columns)
         positions = pl.int_range(len(dates), dtype=pl.Int32, eager=True)
         days = day_of(self.task.date, self.date_type).replace_strict(dates, positions) if dates else pl.lit(0)
-        return rows.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None), days.alias(DAY))
+        rows = rows.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None), days.alias(DAY))
+        # A sort would have every `fit` read all the rows and columns, so it is left out where it can be.
+        keys = self.task.keys
+        chunks = (self.table.read(part, keys) for part in self.table.chunks(dates))
+        if self.table.is_in_date_order and all(checks.rises(one, keys, strictly=False) for one in chunks):
+            return rows
+        return rows.sort(DAY, *keys, maintain_order=True)
+
+    def _in_order(self, dates: Sequence[Date], columns: Sequence[str]) -> pl.DataFrame:
+        return in_order(self.table.read_numbered(dates, columns), [DAY, *self.task.keys])
 
     def _last_fit(self, day: int) -> int:
         """The day of the latest fit by then, in a run that goes from the span's start."""
@@ -114,18 +122,27 @@ class TrainSource(TableSource):
         return LagQueue(self.table, self.task, self.clock, self.calendar.position(first))
 
     def _read(self, parts: list[Sequence[Date]]) -> Iterator[tuple[pl.DataFrame, list[pl.DataFrame]]]:
-        task, queue, newest = self.task, self._queue(parts[0][0]), None
-        if self._is_of_levels:
-            newest = NewestLabels(task, self.clock.moment, self._history(None).rows)
+        task, queue = self.task, self._queue(parts[0][0])
+        newest = self._newest_labels(parts[0][0]) if self._is_of_levels else None
         for dates in parts:
-            rows = self.table.read_numbered(dates, list(self.table.types))
-            rows = self._with_scored(in_order(rows, [DAY, *task.keys]))
+            rows = self._with_scored(self._in_order(dates, list(self.table.types)))
             lags = queue.advance(rows)
             rows = rows.hstack([newest.advance(rows, lags[0]).alias(LAST)]) if newest else rows
             lags = list(map(self._with_label_date, lags))
             if task.calling.lags == "columns":
                 rows = rows.hstack(leaks.matched(task, rows, lags.pop(), list(task.lag_names.values())))
             yield rows, lags
+
+    def _newest_labels(self, today: Date) -> NewestLabels:
+        """As they stand that morning, in a run that goes from the span's start."""
+        task, first = self.task, self.dates[0]
+        newest = NewestLabels(task, self.clock.moment, self._history(first).rows)
+        if earlier := self.dates[: self.dates.index(today)]:
+            queue = self._queue(first)
+            for dates in self.table.chunks(earlier):
+                rows = self._in_order(dates, [*task.timing_columns, *task.labels])
+                newest.advance(rows, queue.advance(rows)[0])
+        return newest
 
     @property
     def _is_of_levels(self) -> bool:

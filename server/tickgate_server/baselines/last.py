@@ -24,7 +24,7 @@ class Last:
 
     def _start_from(self, history: pl.LazyFrame) -> None:
         task = self._task
-        rows = history.select(*task.keys, task.target).drop_nulls().sort(task.batch_keys, maintain_order=True)
+        rows = history.select(*task.keys, task.target).drop_nulls()
         newest = rows.group_by(task.symbol).last() if task.symbol else rows.tail(1)
         self._take(newest.collect(), task.date, task.target)
 

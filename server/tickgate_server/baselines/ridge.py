@@ -30,6 +30,8 @@ class OnlineRidge:
         if lags is not None and (arrived := self._waiting.arrived(lags)):
             self._learn(*map(np.array, zip(*arrived, strict=True)))
         self._features = self._features or [name for name in task.features if test[name].dtype.is_numeric()]
+        if not self._features:
+            raise ValueError("ridge needs a feature that holds numbers, and the task has none.")
         features = test[self._features].to_numpy().astype(np.float64)
         inputs = np.nan_to_num(features.clip(-FEATURE_LIMIT, FEATURE_LIMIT))
         weights = test[task.weight].to_numpy() if task.weight else np.ones(len(test))

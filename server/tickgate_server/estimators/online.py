@@ -33,12 +33,14 @@ class OnlineModel:
         if self._has_started:
             return notices.note("A river model learns as it goes, so it is not fitted again.")
         self._has_started, task = True, self._task
-        rows = history.sort(task.keys, maintain_order=True).collect()
+        rows = history.collect()
         for part in rows.drop_nulls(task.target).iter_slices():
             for (features, weight), label in zip(self._rows(part), part[task.target], strict=True):
                 self._model.learn_one(features, label, **weight)
-        unlabelled = rows.filter(pl.col(task.target).is_null())
-        return self._waiting.add(unlabelled, self._rows(unlabelled))
+        # Whole batches, since a row without a symbol is known by its place in one.
+        waiting = rows.filter(pl.col(task.target).is_null().any().over(task.batch_keys))
+        pairs = zip(self._rows(waiting), waiting[task.target], strict=True)
+        return self._waiting.add(waiting, [row if label is None else None for row, label in pairs])
 
     def predict(self, test: pl.DataFrame, lags: pl.DataFrame | None) -> pl.DataFrame:
         for (features, weight), label in () if lags is None else self._waiting.arrived(lags):

@@ -33,7 +33,7 @@ class Estimator:
         self._takes_text = any(name.endswith("steps") for name in self._template.get_params())
         self._categories: dict[str, list[str]] = {}
         self._names = pd.Index(task.features)
-        self._weight_keyword = _weight_keyword(self._template) if task.weight else None
+        self._weight_keyword = _keyword(self._template, "sample_weight") if task.weight else None
         if task.weight and not self._weight_keyword:
             notices.note(f"The estimator takes no sample_weight, so it was fitted without {task.weight}.")
 
@@ -43,11 +43,9 @@ class Estimator:
         rows = rows.filter(rows[task.target].is_not_null())
         if rows.is_empty():
             raise ValueError("the history has no row with a label, so there is nothing to fit.")
-        if not rows[task.date].is_sorted() or task.time:
-            rows = rows.sort(task.keys, maintain_order=True)
         keywords = {self._weight_keyword: rows[str(task.weight)].to_numpy()} if self._weight_keyword else {}
-        if "group" in inspect.signature(self._template.fit).parameters:  # a ranker ranks within each batch
-            keywords["group"] = rows.group_by(task.batch_keys, maintain_order=True).len()["len"].to_numpy()
+        if group := _keyword(self._template, "group"):  # a ranker ranks within each batch
+            keywords[group] = rows.group_by(task.batch_keys, maintain_order=True).len()["len"].to_numpy()
         words = [] if self._takes_text else [name for name in task.features if rows.schema[name] == pl.String]
         self._categories = {name: rows[name].drop_nulls().unique().sort().to_list() for name in words}
         labels = rows[task.target].to_numpy(writable=True)
@@ -101,13 +99,13 @@ class Estimator:
         return features
 
 
-def _weight_keyword(estimator: Any) -> str | None:
-    """A pipeline hands the weights to its last step, and a search to the estimator that it tries."""
+def _keyword(estimator: Any, name: str) -> str | None:
+    """How `fit` takes it: a pipeline hands it to its last step, and a search to the one that it tries."""
     if steps := getattr(estimator, "steps", None):
-        return (inner := _weight_keyword(steps[-1][1])) and f"{steps[-1][0]}__{inner}"
-    if "sample_weight" in inspect.signature(estimator.fit).parameters:
-        return "sample_weight"
+        return (inner := _keyword(steps[-1][1], name)) and f"{steps[-1][0]}__{inner}"
+    if name in inspect.signature(estimator.fit).parameters:
+        return name
     if members := [member for _, member in getattr(estimator, "estimators", ()) if hasattr(member, "fit")]:
-        return "sample_weight" if set(map(_weight_keyword, members)) == {"sample_weight"} else None
-    wrapped = [getattr(estimator, name, None) for name in ("estimator", "regressor")]
-    return next((_weight_keyword(one) for one in wrapped if hasattr(one, "fit")), None)
+        return name if {_keyword(member, name) for member in members} == {name} else None
+    wrapped = [getattr(estimator, role, None) for role in ("estimator", "regressor")]
+    return next((_keyword(one, name) for one in wrapped if hasattr(one, "fit")), None)

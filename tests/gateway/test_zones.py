@@ -1,0 +1,74 @@
+"""However times are saved, a label arrives at the same instant, and a batch stays one batch."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import tickgate
+from support import run_in_place
+from tickgate import Task
+
+
+def hours(start, count, zone=None):
+    return pd.date_range(start, periods=count, freq="h", tz=zone)
+
+
+def arrivals(data, task):
+    """For each label, which here is its row's number, the number of the batch that brings it."""
+    batches = enumerate(tickgate.batches(data, task=task))
+    return {label: number for number, (_, lags) in batches if lags is not None for label in lags["y_lag"]}
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_dates_that_pandas_saves_as_midnights_take_their_time_from_its_column(zone):
+    stamps = hours("2024-01-01", 60, zone)
+    rows = pd.DataFrame({"day": stamps.normalize(), "slot": stamps.time, "y": range(60)})
+    task = Task("day", "slot", "y", delay="24h")
+    assert arrivals(rows, task) == {row: row + 24 for row in range(36)}
+    with pytest.raises(tickgate.DataError, match="timestamps and no time column"):
+        arrivals(rows.assign(day=rows.day + pd.Timedelta("16h")), task)
+
+
+@pytest.mark.parametrize("form", ["frame", "parquet", "feather", "csv"])
+@pytest.mark.parametrize("zones", [("UTC", "-05:00"), ("+05:30", "UTC"), ("+09:00", "-03:30")])
+def test_known_may_have_another_offset_than_the_date(form, zones):
+    stamps = hours("2024-01-01", 30, "UTC")
+    when, known = stamps.tz_convert(zones[0]), (stamps + pd.Timedelta("6h")).tz_convert(zones[1])
+    rows = pd.DataFrame({"when": when, "known": known, "y": range(30)})
+    if form != "frame":
+        getattr(rows, f"to_{form}")(f"rows.{form}")
+    found = arrivals(rows if form == "frame" else f"rows.{form}", Task("when", target="y", known="known"))
+    assert found == {row: row + 6 for row in range(24)}
+
+
+def test_one_known_without_an_offset_costs_the_others_nothing():
+    stamps, task = hours("2024-01-01", 30, "UTC"), Task("when", target="y", known="known")
+    known = list((stamps + pd.Timedelta("12h")).strftime("%Y-%m-%dT%H:%M:%SZ"))
+    rows = pd.DataFrame({"when": stamps.tz_convert("+09:00").astype(str), "y": range(30)})
+    found = arrivals(rows.assign(known=["9999-12-31", *known[1:]]), task)
+    assert found == {row: row + 12 for row in range(1, 18)}
+    with pytest.raises(tickgate.DataError, match="'2024-01-01 20:00' has none"):
+        arrivals(rows.assign(known=["2024-01-01 20:00", *known[1:]]), task)
+
+
+def test_a_label_that_is_due_in_a_skipped_hour_comes_after_it():
+    when = pd.date_range("2022-09-09 12:00", periods=4, tz="America/Santiago")  # the 11th has no midnight
+    rows = pd.DataFrame({"when": when, "known": when.date + datetime.timedelta(1), "y": range(4)})
+    assert arrivals(rows, Task("when", target="y", known="known")) == {0: 1, 1: 2, 2: 3}
+
+
+def test_the_hour_that_comes_twice_is_two_batches_of_a_ranking():
+    stamps, random = hours("2024-11-02 20:00", 12, "America/New_York"), np.random.default_rng(0)
+    rows = pd.DataFrame({"when": stamps.repeat(6), "name": [*"abcdef"] * 12})
+    rows[["x", "y"]] = random.normal(size=(72, 2))
+    task = Task("when", None, "y", ("x",), "name", metric="rank_ic", delay="1h")
+    run = run_in_place(lambda test, lags: test.select("row_id", y="x"), rows, task=task)
+    by_hand = [batch.x.corr(batch.y, "spearman") for _, batch in rows.groupby("when")]
+    assert run.score == pytest.approx(np.mean(by_hand))
+    assert run.ic["ic"].to_list() == pytest.approx(by_hand)
+    assert run.predictions.select(pl.exclude("prediction")).is_unique().all()
+    assert tickgate.diff(run, run.predictions).same
+    assert tickgate.score(run.submission, run.folder / "solution.parquet").score == pytest.approx(run.score)
