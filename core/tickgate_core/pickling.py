@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from tickgate_core import library_state
 from tickgate_core.users_code import is_users_file
 
 _IDENTITY = ("__file__", "__package__", "__path__")
@@ -49,6 +50,7 @@ def loads(data: bytes) -> Any:
     """For a fresh process, in which the copied modules then stand for those of the same names."""
     unpickler = pickle.Unpickler(io.BytesIO(data))
     sys.path[:] = dict.fromkeys([*unpickler.load(), *sys.path])
+    library_state.set_pandas_options(unpickler.load())
     value = unpickler.load()
     for namespace, name, content in iter(unpickler.load, None):
         namespace[name] = content
@@ -88,6 +90,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def pickled(self, value: Any) -> bytes:
         self.dump([os.path.abspath(entry) for entry in sys.path])
+        self.dump(library_state.read_pandas_options())
         self.dump(value)
         needed, done = set(self._mentioned), set(self._left_out)
         # Each variable may lead to more code, which names more modules.

@@ -5,6 +5,7 @@ import re
 import runpy
 import sys
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +21,24 @@ def is_users_file(path: str) -> bool:
     return not (is_our_file(path) or _INSTALLED.search(path))
 
 
-def function_in_file(text: str, role: str) -> tuple[Path, str, Any]:
-    """Run the file of "FILE.py:FUNCTION", and return its path, the name and the function."""
+def function_in_file(text: str, role: str, *, as_module: bool = False) -> tuple[Path, str, Any]:
+    """Run the file of "FILE.py:FUNCTION", and return its path, the name and the function.
+
+    `as_module` is for a process of the function's own: the file and its neighbours stay importable.
+    """
     file, _, name = text.rpartition(":")
     path = full_path(Path(file).expanduser())
     sys.path.insert(0, str(path.parent))
     try:
-        names = runpy.run_path(str(path), run_name=f"tickgate_{path.stem}")
+        if as_module and path.stem.isidentifier() and path.stem not in sys.modules:
+            names = vars(import_module(path.stem))
+        else:
+            names = runpy.run_path(str(path), run_name=f"tickgate_{path.stem}")
     except (Exception, SystemExit) as error:
         raise UsageError(f"{file}, which is to be {role}, did not load: {error!r}") from error
     finally:
-        sys.path.remove(str(path.parent))
+        if not as_module:
+            sys.path.remove(str(path.parent))
     if not callable(names.get(name)):
         raise UsageError(f"{file} has no function {name!r} to be {role}.")
     return path, name, names[name]

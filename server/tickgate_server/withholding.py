@@ -19,6 +19,7 @@ from typing import Any
 
 _MODULES = (
     "polars",
+    "polars.io",
     "pyarrow",
     *(f"pyarrow.{name}" for name in ("csv", "dataset", "feather", "ipc", "parquet")),
 )

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -229,3 +230,15 @@ def test_seeds_and_names_that_are_reached_by_a_string_go_with_the_copy(train_pat
     """
     scores = in_a_script(script)
     assert scores[::2] == scores[1::2]
+
+
+def test_a_copy_has_the_options_of_pandas(train_path):
+    def predict(test, lags):
+        import pandas
+
+        return test.select(
+            "row_id", responder_6=float(pandas.get_option("mode.chained_assignment") == "raise")
+        )
+
+    with pd.option_context("mode.chained_assignment", "raise"):
+        assert set(tickgate.run(predict, train_path, days=100).submission["responder_6"]) == {1}

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -72,3 +73,34 @@ def test_what_a_fork_leaves_open_is_saved_as_at_any_exit(train_path):
     tickgate.run(write("model.py", source) + ":Model", train_path, days=100)
     assert Path("plain").read_text() == gzip.decompress(Path("log.gz").read_bytes()).decode() == "." * 12
     assert Path("last").read_text() == "words"
+
+
+def test_a_module_that_is_edited_within_the_second_runs_as_it_is_now(train_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    for value in (1, 2):
+        second = int(time.time()) + 60 if value == 1 else os.path.getmtime("helper.py")
+        os.utime(write("helper.py", f"K = {value}"), (second, second))
+        assert seen_by_a_run(train_path)["helper"] == value
+
+
+def test_a_relative_path_of_modules_follows_the_current_folder(train_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", "src")
+    for value, project in enumerate(map(Path.absolute, [Path("one"), Path("other")])):
+        write(project / "src/helper.py", f"K = {value}")
+        monkeypatch.chdir(project)
+        assert seen_by_a_run(train_path)["helper"] == value
+
+
+@pytest.mark.parametrize(
+    ("file", "source"), [("helper/__init__.py", "import os; os.environ['A'] = '1'"), ("river.py", "")]
+)
+def test_code_that_loaded_libraries_could_change_gets_a_fresh_process(train_path, file, source):
+    write(file, source)
+    top = f"import {Path(file).parts[0].removesuffix('.py')}\nopen('seen.json', 'w').write(str(os.getppid()))"
+    assert seen_by_a_run(train_path, top) == os.getpid()
+
+
+def test_a_predictor_that_does_not_end_is_stopped_with_a_note(train_path, monkeypatch):
+    monkeypatch.setattr("tickgate.hosts.process._EXIT_SECONDS", 0.1)
+    run = tickgate.run(write_predictor(top="import atexit; atexit.register(time.sleep, 600)"), train_path)
+    assert any("incomplete" in note for note in run.record.notes)

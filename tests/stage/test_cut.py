@@ -351,3 +351,12 @@ def test_a_daily_copy_of_timestamped_data_is_cut():
     daily.write_csv(put("daily.csv"))
     seen, _ = shown(rows, task=tickgate.Task("at", target="y", delay=1), days="2024-01-05:")
     assert pl.read_csv(seen / "daily.csv", try_parse_dates=True).equals(daily[:4])
+
+
+def test_a_daily_table_shows_no_label_from_after_the_last_week_that_is_known():
+    days = pl.date_range(datetime.date(2024, 1, 1), datetime.date(2024, 3, 1), eager=True)
+    daily = pl.DataFrame({"day": days, "y": np.arange(len(days), dtype=float)})
+    daily.write_parquet(put("daily.parquet"))
+    fridays = daily.filter(pl.col("day").dt.weekday() == 5)
+    seen, _ = shown(fridays, task=tickgate.Task("day", target="y", delay=1), days="2024-02-16:")
+    assert pl.read_parquet(seen / "daily.parquet").drop_nulls()["day"].max() == datetime.date(2024, 2, 9)

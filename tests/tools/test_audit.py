@@ -322,3 +322,40 @@ def test_a_raw_label_under_another_name_is_hidden_too_and_rare_values_are_tried(
     raw = bars.with_columns(ahead=FORWARD)
     result = tickgate.audit(raw, task=replace(TASK, features=("x", "jump"), prepare=prepare))
     assert [finding.column for finding in result.findings] == ["x", "jump"]
+
+
+def test_a_file_that_prepare_saves_is_made_from_all_the_data(bars):
+    def prepare(raw):
+        raw.write_parquet("saved.parquet")
+        return raw.with_columns(x=RETURN, y=FORWARD)
+
+    assert tickgate.audit(bars, task=replace(TASK, prepare=prepare)).passed
+    assert pl.read_parquet("saved.parquet").equals(bars)
+
+
+def test_prepare_can_import_its_neighbours_and_itself_when_it_is_called(bars):
+    write("project/helper.py", "DAYS = 5")
+    source = """
+    import pickle, polars as pl
+    def prepare(raw):
+        import helper
+        pickle.dumps(prepare)  # as a pool of processes would
+        return raw.with_columns(x="close", y=pl.col("close").shift(-helper.DAYS).over("ticker"))
+    """
+    assert tickgate.audit(
+        bars, task=replace(TASK, prepare=write("project/features.py", source) + ":prepare")
+    ).passed
+
+
+def test_the_raw_data_is_withheld_since_prepare_may_move_its_dates(bars):
+    def prepare(raw):
+        return raw.with_columns(DATE + datetime.timedelta(1), x=RETURN, y=FORWARD)
+
+    bars.write_parquet("raw.parquet")
+    with pytest.raises(tickgate.PredictorError, match=r"raw\.parquet is withheld"):
+        tickgate.run(
+            lambda test, lags: pl.read_parquet("raw.parquet"),
+            "raw.parquet",
+            task=replace(TASK, prepare=prepare),
+            days="2023-03-01:",
+        )

@@ -353,3 +353,13 @@ def test_on_dask_ctrl_c_ends_the_runs_and_a_lost_workers_run_starts_again(
         split = tickgate.run(linear, train_path, workers=2, remembers_days=0, scheduler=address)
     assert (split.score, len(split.record.split)) == (pytest.approx(linear_score(train)), 2)
     assert result.best.score == pytest.approx(linear_score(train.filter(pl.col("date_id") >= 102)))
+
+
+@pytest.mark.parametrize("weights", ["models/w.txt", "runs/trained/w.txt"])
+def test_weights_behind_a_link_or_beside_the_runs_are_watched_too(train_path, tmp_path_factory, weights):
+    Path("models").symlink_to(tmp_path_factory.mktemp("disk"))
+    write(weights, "1")
+    tickgate.backtest(model := write_predictor(), train_path, **FOLDS)
+    write(weights, "22")
+    with pytest.raises(tickgate.UsageError, match=r"cannot be resumed: .*w\.txt changed"):
+        tickgate.backtest(model, train_path, resume=True, **FOLDS)

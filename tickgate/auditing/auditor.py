@@ -80,6 +80,7 @@ class Auditor:
         findings += [explainer.finding(seen[name]) for name in (None, *self.rows.columns) if name in seen]
         hidden = [name for name in self._task.labels if name in self._raw_labels.labels]
         unhidden = [name for name, count in self._too_soon.items() if 2 * count > len(tried)]
+        self._prepare(self._raw)  # last, so that any file that it saves is made from all the data
         cost = self._prepare.rows_given / self._raw.height
         return Audit(findings, len(self._batches), len(tried), len(errors), cost, hidden + unhidden, unhidden)
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from tickgate_core.errors import DataError
 from tickgate_core.task import Task
-from tickgate_gateway import as_dates, as_type, in_order, is_text, require_columns, with_names
+from tickgate_gateway import as_dates, as_polars, as_type, in_order, is_text, require_columns, with_names
 from tickgate_server import format_error
 
 _SOURCE = "What prepare returned"
@@ -71,7 +71,8 @@ class Prepare:
     def _plain(self, column: pl.Series) -> pl.Series:
         task = self._task
         if column.name == task.date or (column.name == task.known and column.null_count() < len(column)):
-            return as_dates(column, _SOURCE, task.date_types[column.name])[0].alias(column.name)
+            declared = task.date_types[column.name]
+            return as_dates(column, _SOURCE, declared, in_utc=column.name == task.known)[0].alias(column.name)
         if column.name == task.time:
             return as_type(column, None, _SOURCE, whole=True)
         if is_text(column.dtype):
@@ -80,13 +81,7 @@ class Prepare:
 
 
 def _from_pandas(rows: Any, names: list[str]) -> pl.DataFrame:
-    """Keys are often its index. Its other columns may hold anything, so only the task's are converted."""
-    if index := [name for name in rows.index.names if name and name not in rows.columns]:
-        rows = rows.reset_index(level=index)
+    """Its other columns may hold anything, so only the task's are converted."""
     wanted = {name.lower() for name in names}
-    kept = [name for name in rows.columns if str(name).lower() in wanted] or list(rows.columns)
-    try:
-        frame: pl.DataFrame = pl.from_pandas(rows[kept])
-    except (ValueError, TypeError) as error:
-        raise DataError(f"{_SOURCE} cannot be converted from pandas: {error}") from error
-    return frame
+    kept = [name for name in rows.columns if str(name).lower() in wanted]
+    return as_polars(rows[kept or list(rows.columns)], _SOURCE)

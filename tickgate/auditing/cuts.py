@@ -15,8 +15,8 @@ from tickgate_gateway import is_number
 Cuts = int | str | None
 Shares = NDArray[np.float64]
 
-# In multiples of all the raw rows. With the call on all of them and some short trials, it makes ten.
-_BUDGET, _BUDGET_FOR_AIMED = 8.3, 3.5
+# In multiples of all the raw rows. With two calls on all of them and some short trials, it makes ten.
+_BUDGET, _BUDGET_FOR_AIMED = 7.3, 3.5
 _MOST_AIMED = 40
 _GOLDEN = 0.6180339887  # its multiples spread evenly, however many are taken
 

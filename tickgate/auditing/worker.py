@@ -44,9 +44,7 @@ def _answer(order: Order, scratch: Path) -> Answer:
     is_audited, ours = order.cuts != 0, _tables()
     if order.path and is_audited:
         withhold(dict.fromkeys(data_files(order.path), _BY_PATH), scratch)
-    given = order.function
-    function = pickling.loads(given) if isinstance(given, bytes) else function_in_file(given, "prepare")[2]
-    prepare = Prepare(function, task)
+    prepare = Prepare(_loaded(order.function), task)
     if not is_audited:
         rows, audit = prepare.settle(raw), Audit([])
     elif any(_is_like(held, raw, task.keys) for key, held in _tables().items() if key not in ours):
@@ -67,6 +65,13 @@ def _all_rows(table: Table, task: Task) -> pl.DataFrame:
     if table.offsets:
         table.notes.append(f"prepare gets {task.date} as it is written, without its offset from UTC.")
     return raw
+
+
+def _loaded(function: str | bytes) -> Any:
+    if isinstance(function, bytes):
+        return pickling.loads(function)
+    sys.dont_write_bytecode = True  # which would hide an edit that is made within the same second
+    return function_in_file(function, "prepare", as_module=True)[2]
 
 
 def _tables() -> dict[int, Any]:

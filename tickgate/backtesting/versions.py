@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tickgate.running.spec import RunSpec
-from tickgate.stage.watching import Watcher, differing
+from tickgate.stage.watching import Watcher, differing, users_folders
 
 Versions = dict[str, str]  # by path
 _CODE = (".py", ".ipynb")
@@ -20,11 +20,12 @@ class Dependencies:
         first = specs[0]
         scripts = {spec.predictor.path.resolve() for spec in specs if spec.predictor.path}
         self._homes = {script.parent for script in scripts}
-        if any(spec.predictor.kind != "built-in" for spec in specs):
+        folders = set(first.stage.folders)
+        for predictor in (spec.predictor for spec in specs if spec.predictor.kind != "built-in"):
             self._homes.add(Path.cwd())
+            folders.update(users_folders(predictor.path))
         files = [*scripts, *filter(None, [first.task.measure.file]), *first.data.files(first.task)]
-        ours = {path.resolve() for path in (Path("runs"), *outputs)}
-        self._watcher = Watcher([*self._homes, *first.stage.folders], files, ours)
+        self._watcher = Watcher(folders, files, {path.resolve() for path in outputs})
         self._named = set(map(os.path.abspath, files))
 
     def changed(self) -> list[str]:

@@ -1,30 +1,20 @@
 """Starts a predictor's process as a fork of one that has loaded the libraries, which saves their imports."""
 
-import ast
 import os
 import pickle
-import re
 import select
 import signal
+import site
 import socket
 import subprocess
-import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from tickgate.system.cleanup import python_calling
 from tickgate_core.errors import ErrorKind, LostError
-from tickgate_core.library_state import SETTINGS
-from tickgate_core.predictor import PredictorSpec, parse_or_empty
 
-# Importing these starts nothing that a fork would break. Any other library is imported after the fork.
-_SAFE = ("numpy", "polars", "pandas", "pyarrow", "scipy", "sklearn", "lightgbm", "xgboost", "river")
-_ESTIMATORS = ("sklearn", "lightgbm", "xgboost")
-# In a pickle, an opcode and a length come before a name.
-_PICKLED_NAME = re.compile(rb"(?s)\x8c.((?:%s)[\w.]*)" % "|".join(_SAFE).encode())
 _MOST_WARM = 2  # one for single runs, and one for a pool's, which limit their threads
 
 _lock = threading.Lock()
@@ -74,10 +64,12 @@ def ask_warm_process(
 ) -> None:
     """Have it load the libraries and, given descriptors, fork. `variables` are defaults for its environment.
 
-    Libraries read the environment as they load, so each environment has a warm process of its own.
+    Python and its libraries read their surroundings as they load, so any change to those takes a new process.
     """
     environment = {**variables, **os.environ}
-    key = os.getpid(), os.geteuid(), frozenset(environment.items())
+    path = [os.path.abspath(entry) for entry in environment.get("PYTHONPATH", "/").split(os.pathsep)]
+    installed = [os.stat(folder).st_mtime_ns for folder in site.getsitepackages() if os.path.isdir(folder)]
+    key = os.getpid(), os.geteuid(), frozenset(environment.items()), *path, *installed
     with _lock:
         if key in _warm and _warm[key][1].poll() is not None:
             _warm.pop(key)[0].close()
@@ -98,36 +90,3 @@ def _start_warm(environment: Mapping[str, str]) -> tuple[socket.socket, "subproc
             command, pass_fds=[theirs.fileno()], env=environment, start_new_session=True, **quiet
         )
     return control, process
-
-
-def libraries_of(predictor: PredictorSpec) -> list[str] | None:
-    """The modules that it is going to import, of those that are safe to load before a fork.
-
-    `None` if its source touches the environment, which libraries that are loaded already would not notice.
-    """
-    names = [predictor.source]
-    if predictor.kind == "copy":
-        pickled = map(bytes.decode, _PICKLED_NAME.findall(predictor.content))
-        names = [name for name in pickled if name in sys.modules and name not in SETTINGS]
-    elif predictor.path:
-        sources: dict[Path, str] = {}
-        names = list(_imports(predictor.path, sources))
-        if any(re.search(r"\b(environ|putenv|load_dotenv)\b", source) for source in sources.values()):
-            return None
-    safe = [name for name in dict.fromkeys(names) if name.partition(".")[0] in _SAFE]
-    safe = [name for name in safe if "experimental" not in name]  # importing one of those changes the library
-    return safe + ["pandas"] * any(name.startswith(_ESTIMATORS) for name in safe)
-
-
-def _imports(file: Path, sources: dict[Path, str]) -> Iterator[str]:
-    """Those at the top of the file, and of the files beside it that it imports. `sources` gains each file."""
-    sources[file] = file.read_text(encoding="utf-8", errors="replace")
-    for line in parse_or_empty(sources[file]).body:
-        names = [alias.name for alias in line.names] if isinstance(line, ast.Import) else []
-        names += [line.module] if isinstance(line, ast.ImportFrom) and line.module and not line.level else []
-        for name in names:
-            beside = file.parent / f"{name.replace('.', '/')}.py"
-            if not beside.is_file():
-                yield name
-            elif beside not in sources:
-                yield from _imports(beside, sources)

@@ -110,7 +110,8 @@ class ProcessHost(Host):
             record.trusted.append(f"{held}the predictor's own code and files")
             if refusal and self._stage.withheld:
                 record.trusted.append(
-                    "that it reads data only in its own process, with open, pandas, polars or pyarrow"
+                    "that it reads data only in its own process, with open or the usual readers of pandas, "
+                    "polars and pyarrow"
                 )
         self.workspace.write_launch(replace(launch, stage=self._stage))
         self._send(None)
@@ -157,8 +158,11 @@ class ProcessHost(Host):
         """End the process, so that its files are whole, and bring them to the run folder."""
         if error:
             self._explain(error)
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(0 if error else _EXIT_SECONDS)
+        elif not self.exit_error(_EXIT_SECONDS):
+            record.notes.append(
+                f"The predictor was stopped, as it still ran {_EXIT_SECONDS} s after the last batch. "
+                "Any file that it was writing is incomplete."
+            )
         self._running.close()
         keep_profile(self.workspace, folder)
         try:

@@ -6,8 +6,8 @@ import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from tickgate.hosts.forking import libraries_of
 from tickgate.hosts.host import Host
+from tickgate.hosts.preloading import libraries_of
 from tickgate.hosts.process import ProcessHost, ProcessOptions
 from tickgate.hosts.thread import ThreadHost
 from tickgate.running.spec import RunSpec

@@ -40,6 +40,7 @@ _WHOLE, _TRUSTED = Ruling("whole"), Ruling("trusted")
 UNREADABLE = Ruling("withheld", "it cannot be read as a table")
 _UNDATED = Ruling("withheld", "it has no usable date")
 _TOO_LARGE = Ruling("withheld", "it is too large to cut at once")
+RAW = Ruling("withheld", "prepare may have changed its dates and columns")
 _ALL_REPLAYED = Ruling("withheld", "it has no day before the replay")
 
 
@@ -101,6 +102,8 @@ class Rules:
     def _judge_unopened(self, path: Path) -> Ruling | None:
         if self._is_trusted(path):
             return _TRUSTED
+        if self._task.prepare and path.resolve() in self._own_files:
+            return RAW
         if not path.stat().st_size:
             return _WHOLE
         if not format_of(path):
@@ -188,7 +191,7 @@ class Rules:
             ([name for name in table.columns if name == self._task.known], all_known),
         ):
             ends[end] += names
-        if table.unnamed_columns:
+        if table.unnamed_columns or self._task.prepare:  # a raw label may have any name
             return all_known, ends
         # Rows of lags last as long as they hold something. Others stay in step with the rows of features.
         holds_only_lags = table.lags and not table.features and not table.labels

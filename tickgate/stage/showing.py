@@ -10,7 +10,7 @@ from pathlib import Path
 from tickgate.stage.cache import Cache
 from tickgate.stage.request import StageRequest
 from tickgate.stage.rewriting import rewrite
-from tickgate.stage.rules import FAULTS_OF_A_FILE, UNREADABLE, Rules, Ruling
+from tickgate.stage.rules import FAULTS_OF_A_FILE, RAW, UNREADABLE, Rules, Ruling
 from tickgate_core.errors import listed, option
 from tickgate_core.record import Record
 from tickgate_gateway import TableSource
@@ -110,10 +110,10 @@ class Showing:
 def refusal(path: Path, ruling: Ruling) -> str:
     """What a predictor is told when it opens a file that it may not read."""
     why = ruling.detail if ruling.kind == "withheld" else "only its copy under /kaggle is cut"
+    ways = "in fit(history)" if ruling is RAW else "in fit(history), or from /kaggle/input"
     return (
-        f"{_short(path)} is withheld: it may hold labels that are not known yet, and {why}. Learn in "
-        f"fit(history), or from /kaggle/input. To show the file as it is, pass "
-        f"{option('trust', _short(path))}"
+        f"{_short(path)} is withheld: it may hold labels that are not known yet, and {why}. Learn {ways}. "
+        f"To show the file as it is, pass {option('trust', _short(path))}"
     )
 
 

@@ -43,12 +43,13 @@ class Timeline:
         return replace(self, dates=[*earlier.tolist(), *self.dates])
 
     def labels_end(self, delay: Delay) -> int:
-        """The first day with a label that has not arrived. Another file's symbols need not be the data's."""
-        waits, today = self.source.waits(delay), self.source.calendar.position(self.source.dates[0])
+        """The day after the last whose labels are all known. Another file may have other days or symbols."""
+        waits, today = self.source.clock.waits[delay], self.source.calendar.position(self.source.dates[0])
         first_open = waits.first_open(today)
         # The clock has not seen the days before the data's first. Any of them may have the longest wait.
         open_days = today - first_open if first_open else max(today, int(waits.by_day.max()) - 1)
-        return self._days_before(max(open_days, self.source.span.gap))
+        last_closed = bisect_left(self.dates, self.start) - max(open_days, self.source.span.gap) - 1
+        return self.dates[last_closed] + 1 if last_closed >= 0 else self.dates[0]
 
     @property
     def all_labels_end(self) -> int:
@@ -56,15 +57,12 @@ class Timeline:
 
     @property
     def features_end(self) -> int:
-        return self._days_before(self.source.span.gap)
+        return self.dates[max(0, bisect_left(self.dates, self.start) - self.source.span.gap)]
 
     @property
     def lags_end(self) -> int:
         """Lags are dated by the day that receives them, and the first day's are known on its morning."""
         return self.features_end + (bisect_left(self.dates, self.start) >= self.source.span.gap)
-
-    def _days_before(self, count: int) -> int:
-        return self.dates[max(0, bisect_left(self.dates, self.start) - count)]
 
 
 def in_trains_dates(dates: RowDates, origin: Origin) -> RowDates:

@@ -5,8 +5,10 @@ rewritten where the user's own source spells them out.
 """
 
 import ast
+import os
 import re
 import sys
+import time
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType
@@ -17,6 +19,7 @@ from tickgate_core.users_code import is_users_file
 from tickgate_server.kaggle.guard import guard
 
 _KAGGLE_WORD = re.compile(r"""(?:(?<=[\s"'=:;,<>(|&`])|(?<=file://)|(?<=\s-\w)|^)/kaggle(?![\w.-])""")
+_NEW_SECONDS = 2
 _RELATIVE_INPUT = re.compile(r"^\.\.(?=/input(/|$))")
 
 
@@ -30,7 +33,7 @@ class KagglePaths:
         # Only from /kaggle/working does ../input lead to the input by itself.
         self._relative_input = stage.has(INPUT) and not stage.submission
         self._has_changes = bool(stage.stand_in or self._relative_input)
-        if self._has_changes and KagglePaths not in map(type, sys.meta_path):
+        if KagglePaths not in map(type, sys.meta_path):
             sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
             guard(stage)
 
@@ -81,7 +84,8 @@ class _RewritingLoader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType | None:
         source = self.get_data(self.path)
-        if not re.search(rb"/kaggle|\.\./input", source):
+        # The cache of bytecode must not keep this run's paths, and cannot tell two edits in a second apart.
+        is_new = time.time() - os.path.getmtime(self.path) < _NEW_SECONDS
+        if not (is_new or re.search(rb"/kaggle|\.\./input", source)):
             return super().get_code(fullname)
-        # Bypasses the bytecode cache, which must not keep this run's paths.
         return self._paths.compile(ast.parse(source, self.path), self.path)
