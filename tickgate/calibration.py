@@ -135,8 +135,12 @@ def fit_platt(labels: ArrayLike, predictions: ArrayLike, weights: ArrayLike = 1.
     def inputs(values: Array) -> Any:
         return logit(values.clip(1e-9, 1 - 1e-9)) if on_log_odds else values
 
-    model = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000).fit(inputs(p)[:, None], binary(y), w)
-    slope, intercept = float(model.coef_[0, 0]), float(model.intercept_[0])
+    # Standardised, since the small penalty would otherwise flatten the curve of small scores.
+    centre, spread = float(inputs(p).mean()), float(inputs(p).std()) or 1.0
+    model = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000)
+    model.fit((inputs(p)[:, None] - centre) / spread, binary(y), w)
+    slope = float(model.coef_[0, 0]) / spread
+    intercept = float(model.intercept_[0]) - slope * centre
     parameters = {"slope": slope, "intercept": intercept, "on_log_odds": on_log_odds}
     return Correction("platt", parameters, lambda values: expit(slope * inputs(values) + intercept))
 

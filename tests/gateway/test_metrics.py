@@ -136,3 +136,12 @@ def test_known_values():
 def test_an_undefined_metric_says_why(name, labels, predictions, why):
     with pytest.raises(UndefinedMetricError, match=why):
         metrics.METRICS[name](labels, predictions)
+
+
+def test_columns_of_objects_are_read_as_what_they_hold():
+    assert metrics.auc(np.array([5, 10], object), [0.1, 0.9]) == 1
+    assert metrics.accuracy(np.array([1, 0], object), np.array([1.0, 0.0], object)) == 1
+    with pytest.raises(UndefinedMetricError, match="labels are missing"):
+        metrics.accuracy(["up", None], ["up", "down"])
+    with pytest.raises(UndefinedMetricError, match="batch needs one value for each label"):
+        metrics.rank_ic([1, 2], [1, 2], batch=[0, 0, 1])

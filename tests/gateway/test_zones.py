@@ -72,3 +72,34 @@ def test_the_hour_that_comes_twice_is_two_batches_of_a_ranking():
     assert run.predictions.select(pl.exclude("prediction")).is_unique().all()
     assert tickgate.diff(run, run.predictions).same
     assert tickgate.score(run.submission, run.folder / "solution.parquet").score == pytest.approx(run.score)
+
+
+def test_a_pandas_column_with_several_offsets_keeps_each_rows_day():
+    days = pd.date_range("2024-03-07", periods=8, tz="America/New_York")
+    written = pd.Series([datetime.datetime.fromisoformat(str(day)) for day in days], dtype=object)
+    rows = pd.DataFrame({"when": written, "y": range(8), "unused": pd.qcut(range(8), 2)})
+    sent = [test["when"][0] for test, _ in tickgate.batches(rows, task=Task("when", target="y", delay=1))]
+    assert sent == list(days.tz_localize(None))
+
+
+@pytest.mark.parametrize("case", ["a zone", "numbers", "dates"])
+def test_diff_matches_rows_however_the_other_side_spells_their_time(case):
+    stamps = pd.date_range("2024-01-01", periods=9, freq="D", tz="UTC")
+    ours, theirs, types = {
+        "a zone": (stamps.tz_convert("America/New_York"), stamps.astype(str), {}),
+        "numbers": (*[[int(stamp.timestamp()) for stamp in stamps]] * 2, {"when": "Datetime[s]"}),
+        "dates": (stamps.date, stamps.tz_localize(None), {}),
+    }[case]
+    rows = pd.DataFrame({"when": ours, "x": np.arange(9.0), "y": 1.0})
+    task = Task("when", None, "y", ("x",), types=types, delay=1)
+    run = run_in_place(lambda test, lags: test.select("row_id", y="x"), rows, task=task)
+    found = tickgate.diff(run, pd.DataFrame({"when": theirs, "prediction": rows.x}))
+    assert (found.rows, found.differing) == (9, 0)
+
+
+def test_score_reads_dates_in_the_type_that_the_task_declares():
+    truth = pl.DataFrame({"row_id": range(48), "when": 1704067200 + 3600 * np.arange(48), "y": 1.0})
+    task = Task(
+        "when", target="y", types={"when": "Datetime[s]"}, metric=lambda rows: rows["date"].n_unique()
+    )
+    assert tickgate.score(truth.select("row_id", y=0.0), truth, task=task).score == 2

@@ -144,3 +144,9 @@ def test_a_blend_of_rankings_does_not_mind_their_scales():
     assert (first * 1e-3) / (second * 1e3) == pytest.approx(2, rel=0.3)
     assert result.gain_interval[0] > 0
     assert "for the blend" in result._repr_html_()
+
+
+def test_platt_scaling_does_not_depend_on_the_size_of_the_scores():
+    scores, noise = np.random.default_rng(0).normal(size=(2, 500))
+    large, small = (calibration.fit_platt(scores > noise, scores * size)(scores * size) for size in (1, 1e-6))
+    assert small == pytest.approx(large, rel=1e-5)

@@ -132,3 +132,25 @@ def test_a_backtests_folds_are_scored_together_and_keep_that_score():
     assert tickgate.diff(run, ROWS.select("day", prediction=0.0)).rows == 12 * 20
     with pytest.raises(tickgate.DataError, match="ids repeat across folds"):
         tickgate.diff(run, run.submission)
+
+
+def coin_tosses(metric, days, delay=1):
+    x, noise = np.random.default_rng(0).normal(size=(2, 4 * days))
+    rows = pl.DataFrame({"day": np.arange(4 * days) // 4, "x": 1 / (1 + np.exp(-x)), "y": 1.0 * (x > noise)})
+    task = tickgate.Task("day", None, "y", ("x",), metric=metric, delay=delay)
+    return run_in_place(lambda test, lags: test.select("row_id", y="x"), rows, task=task)
+
+
+def test_a_loss_that_has_no_value_for_the_labels_themselves_is_still_a_loss():
+    def log_loss(rows):
+        y, p = rows["target"].to_numpy(), rows["prediction"].to_numpy()
+        return -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))
+
+    assert coin_tosses(log_loss, 10).metric.higher_is_better is False
+
+
+@pytest.mark.parametrize(("days", "delay"), [(45, 1), (120, 5)])
+def test_the_interval_of_a_sum_is_that_of_the_mean_times_the_rows(days, delay):
+    total = coin_tosses(lambda rows: (rows["target"] * rows["prediction"]).sum(), days, delay)
+    mean = coin_tosses(lambda rows: (rows["target"] * rows["prediction"]).mean(), days, delay)
+    assert total.interval == pytest.approx([4 * days * end for end in mean.interval])

@@ -247,3 +247,21 @@ def test_a_daily_competitions_run_is_scored_alike_from_its_files_anywhere(compet
     for folder, suffix in ((run.folder, "parquet"), (Path(), "csv")):
         result = tickgate.score(folder / f"submission.{suffix}", folder / f"solution.{suffix}")
         assert (result.score, result.rows) == (pytest.approx(run.score, rel=1e-12), run.scored.height)
+
+
+@pytest.mark.parametrize("copied", ["y", "w"])
+def test_a_column_of_the_solution_in_a_submission_is_not_scored_against_itself(copied):
+    truth = pl.DataFrame({"id": [1, 2, 3], "w": [0.1, 0.2, 0.3], "y": [1.1, 2.0, 3.0]})
+    guess = truth.select("id", pl.col(copied).cast(pl.Float32), prediction=2.0)
+    with pytest.raises(tickgate.DataError, match=f"has the same {copied} as"):
+        tickgate.score(guess, truth, metric="mae")
+    guess = guess.drop("y", strict=False)
+    assert tickgate.score(guess, truth, metric="mae", target="y").score == pytest.approx(1.9 / 3)
+
+
+def test_classes_are_matched_by_their_whole_names():
+    truth = pl.DataFrame({"id": [1, 2], "y": ["buy", "strong_buy"]})
+    chances = pl.DataFrame({"id": [1, 2], "p_strong_buy": [0.2, 0.8], "p_buy": [0.8, 0.2]})
+    assert tickgate.score(chances, truth, metric="logloss").score == pytest.approx(-math.log(0.8))
+    with pytest.raises(tickgate.DataError, match="but the classes are such as 'buy'"):
+        tickgate.score(truth.with_columns(y=pl.Series([1, 0])), truth, metric="accuracy")

@@ -59,8 +59,8 @@ def rank(runs: Mapping[str, Run]) -> Comparison:
         ranking.append(Ranked(name, scores[name], days[name].interval(), gap, ends, verdict(name, ends)))
     can_tell = len(rivals) > 1 and ranking[0].interval
     luck = _gain_from_picking([days[name] for name in (best, *rivals)], sign) if can_tell else None
-    title = shown_name(metric)
-    return Comparison(title, days[best].days, len(predictions[best]), ranking, days[best].overlap, luck)
+    sizes = days[best].days, len(predictions[best])
+    return Comparison(shown_name(metric), *sizes, ranking, days[best].overlap, luck, sign > 0)
 
 
 def matched_rows(runs: Mapping[str, Run]) -> tuple[pl.DataFrame, dict[str, pl.Series]]:

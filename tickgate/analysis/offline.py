@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 
 from tickgate_core.errors import DataError, UsageError, listed, option
 from tickgate_core.metrics.rows import day_and_time
 from tickgate_core.task import Task
-from tickgate_gateway import as_numbers, as_polars, comparable, read_file, text_columns, with_names
+from tickgate_gateway import as_dates, as_numbers, as_polars, comparable, read_file, text_columns, with_names
 
 KEYS = ["date", "time", "symbol"]
 
@@ -41,7 +41,11 @@ def offline_rows(
 
 def _from_task_keys(frame: pl.DataFrame, task: Task, solution: pl.DataFrame, source: str) -> list[pl.Series]:
     """From columns that have the task's names. A timestamp is split into the run's day and time."""
+    if declared := task.date_types[task.date]:
+        frame = frame.with_columns(as_dates(frame[task.date], source, declared)[0].alias(task.date))
     typed = pl.DataFrame([comparable(solution[name][:0], frame[name], source)[1] for name in task.batch_keys])
+    if solution.schema[task.date] == pl.Date:  # pandas has timestamps in their place
+        typed = typed.cast({task.date: pl.Date})
     date, time = day_and_time(typed, task.date, task.time)
     symbols = [frame[task.symbol].alias("symbol")] if task.symbol else []
     return [*typed.select(date=date, time=time), *symbols]
@@ -67,8 +71,7 @@ def _read(given: Any, source: str, task: Task, column: str | None) -> pl.DataFra
         return read_file(Path(given), names, text=[*text_columns(task), "symbol"])
     if not (isinstance(given, pl.DataFrame) or hasattr(given, "reset_index")):
         raise UsageError(f"A run is compared with a run, a file or a frame, not a {type(given).__name__}.")
-    is_series = not hasattr(given, "columns")  # of pandas, with its keys as the index
-    return with_names(as_polars(cast(Any, given).to_frame() if is_series else given, source), names, source)
+    return with_names(as_polars(given, source), names, source)
 
 
 def _numbers(values: pl.Series, source: str) -> pl.Series:

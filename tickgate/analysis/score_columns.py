@@ -3,13 +3,16 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import polars as pl
+
 from tickgate.analysis import sheets
 from tickgate.analysis.sheets import Sheet
 from tickgate.system.cleanup import private_folder
 from tickgate_core.errors import DataError, UsageError, listed, option
 from tickgate_core.metrics.catalog import Metric
 from tickgate_core.task import Task
-from tickgate_gateway import Table, WantedColumns, format_of, require_columns
+from tickgate_gateway import Table, WantedColumns, format_of, inferred, is_number, require_columns
 
 
 class Chosen(NamedTuple):
@@ -57,15 +60,31 @@ def require_inputs(truth: Sheet, columns: Chosen, task: Task, measure: Metric) -
             )
 
 
+def refuse_copied_labels(guess: Sheet, truth: Sheet, columns: Chosen) -> None:
+    """A submission may bring a column of the solution along, and that must not be scored against itself."""
+    others = _other_columns(guess, columns.id, *columns.predictions)
+    for name in set(columns.targets) & set(columns.predictions) if others else ():
+        one, other = (inferred(sheet.rows[name], sheet.name) for sheet in (guess, truth))
+        if is_number(one.dtype) and is_number(other.dtype):
+            is_copy = np.allclose(one.cast(pl.Float64), other.cast(pl.Float64), 1e-6, 0, equal_nan=True)
+        else:
+            is_copy = one.equals(other)
+        if is_copy:
+            raise DataError(
+                f"{guess.name} has the same {name} as {truth.name}, so that is no prediction. Keep only "
+                f"the ids and the predictions in it, or name the labels with {option('target')}."
+            )
+
+
 def _other_columns(sheet: Sheet, *taken: str | None) -> list[str]:
     """Less those that are `taken`, and pandas' index."""
     return [name for name in sheet.columns if name not in taken and not name.startswith("__")]
 
 
 def _predictions(guess: Sheet, offered: list[str], target: str, task: Task, measure: Metric) -> list[str]:
-    """The column that is named for the target; else the only one, or one for each class."""
+    """The column that is named for the target or as the prediction; else the only one, or one for each class."""
     expected = task.predictions[task.targets.index(target)] if target in task.targets else target
-    predictions = [name for name in (expected, target) if name in offered][:1] or offered
+    predictions = [name for name in (expected, target, "prediction") if name in offered][:1] or offered
     if not predictions or (len(predictions) > 1 and measure.predicts != "probability"):
         raise DataError(f"{guess.name} has no column {expected}. It has {listed(guess.columns)}.")
     return predictions

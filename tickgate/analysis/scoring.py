@@ -9,12 +9,18 @@ import polars as pl
 
 from tickgate import wording
 from tickgate.analysis import sheets
-from tickgate.analysis.score_columns import Chosen, choose, complete_from_test, require_inputs
+from tickgate.analysis.score_columns import (
+    Chosen,
+    choose,
+    complete_from_test,
+    refuse_copied_labels,
+    require_inputs,
+)
 from tickgate.analysis.sheets import Rows, Sheet
 from tickgate.inputs.tasks import TaskArgument, find_task
 from tickgate.printing import PrintableTable
 from tickgate_core.competitions import COMPETITIONS
-from tickgate_core.errors import UndefinedMetricError, UsageError, counted, option
+from tickgate_core.errors import DataError, UndefinedMetricError, UsageError, counted, option
 from tickgate_core.metrics import own
 from tickgate_core.metrics.catalog import Baseline, Metric, MetricArgument, find_metric
 from tickgate_core.metrics.kept import own_score
@@ -102,6 +108,7 @@ def score(
     text += columns.targets * (measure.predicts != "number")
     truth.load([columns.id, *columns.targets, *columns.roles.values()], text)
     guess.rows = sheets.in_order_of(truth, guess, columns.id)
+    refuse_copied_labels(guess, truth, columns)
     notes = [f"{one.name} holds only part of a failed run." for one in (guess, truth) if _is_partial(one)]
     notes += complete_from_test(truth, columns, settled, measure)
     if columns.are_the_tasks and settled.weight and "weight" not in columns.roles:
@@ -110,6 +117,9 @@ def score(
         )
     require_inputs(truth, columns, settled, measure)
     unlabelled = _keep_scored(guess, truth, columns, settled, measure)
+    if date := columns.roles.get("date"):
+        dates, _ = as_dates(truth.column(date, text=True), truth.name, settled.date_types[date])
+        truth.put(dates.alias(date))
     found = _score(guess, truth, columns, measure, settled.clip if columns.are_the_tasks else None)
     return replace(found, unlabelled=unlabelled, notes=notes + found.notes)
 
@@ -163,6 +173,8 @@ def _score_classes(guess: Sheet, truth: Sheet, columns: Chosen, measure: Metric)
         y, p = sheets.class_columns(labels, guess, columns.predictions)
     else:
         y, p = labels.to_numpy(), guess.column(columns.predictions[0], text=_is_class(measure)).to_numpy()
+        if _is_class(measure) and len(set(y)) > 1 and set(y).isdisjoint(p):
+            raise DataError(f"{guess.name} predicts {p[0]!r}, but the classes are such as {y[0]!r}.")
     w = truth.rows[weight].to_numpy() if weight else None
     result = measure(y, p, w)
     baseline = measure.baseline(y, w, p.shape[1] if p.ndim > 1 else 0) if measure.best_constant else None
@@ -229,8 +241,6 @@ def _scored(guess: Sheet, truth: Sheet, columns: Chosen, measure: Metric) -> pl.
     rows = pl.DataFrame([truth.column(columns.id, text=True).alias("id"), *rows])
     if "time" in rows:
         rows = rows.with_columns(as_type(rows["time"], None, truth.name, whole=True))
-    if "date" in rows:
-        rows = rows.with_columns(as_dates(rows["date"], truth.name)[0].alias("date"))
     predictions = pl.DataFrame([as_numbers(guess.rows[name], guess.name) for name in columns.predictions])
     scored = with_values(
         standard_keys(rows, {role: role for role in rows.columns}), truth.rows[columns.targets], predictions

@@ -121,13 +121,14 @@ def read_classes(labels: pl.Series, predicted: Collection[Any], source: str) -> 
 def class_columns(labels: pl.Series, guess: Sheet, offered: list[str]) -> tuple[Array, Array]:
     """Labels as positions among the columns, each of which is named after a class, or ends in `_CLASS`."""
     positions: dict[Any, int] = {}
-    for label in labels.unique():
+    for label in sorted(labels.unique(), key=lambda label: -len(str(label))):  # strong_buy before buy
+        free = [name for number, name in enumerate(offered) if number not in positions.values()]
         spelling = re.escape(f"{label:g}" if isinstance(label, float) else str(label))
         spelling = spelling if isinstance(label, str) else rf"0*{spelling}(\.0+)?"
         for pattern in (spelling, f"(?i){spelling}", f"(?i).*_{spelling}"):
-            if found := [name for name in offered if re.fullmatch(pattern, name)]:
+            if found := [name for name in free if re.fullmatch(pattern, name)]:
                 break
-        if len(found) != 1 or offered.index(found[0]) in positions.values():
+        if len(found) != 1:
             raise DataError(
                 f"{guess.name} needs one column named after the class {label!r}. It has {listed(offered)}."
             )

@@ -45,6 +45,7 @@ class Comparison(PrintableTable):
     ranking: list[Ranked]
     overlap: int = 1
     luck: float | None = None
+    higher_is_better: bool = True
 
     @property
     def table(self) -> pl.DataFrame:
@@ -65,7 +66,10 @@ class Comparison(PrintableTable):
 
     def notes(self) -> list[str]:
         rows = counted(self.rows, "row")
-        notes = [f"{self.metric} on {rows}. {wording.resampling(self.days, self.overlap)}"]
+        better = "higher" if self.higher_is_better else "lower"
+        notes = [
+            f"{self.metric} on {rows}; {better} is better. {wording.resampling(self.days, self.overlap)}"
+        ]
         rivals = sum(line.verdict in ("noise", "luck") for line in self.ranking)
         if rivals and self.luck is not None:
             notes.append(

@@ -81,7 +81,7 @@ def work_out(metric: Metric, scored: pl.DataFrame, overlap: int) -> Kept:
 
     dates, day = group_numbers(scored["date"])
     count = min(_MOST_PERIODS, len(dates) // block_days(len(dates), overlap))
-    period = np.arange(len(dates)) * count // len(dates)
+    period = _periods(len(dates), count)
     cumulative: Scores = [None] * len(dates)
     for last in np.bincount(period).cumsum() - 1:
         cumulative[last] = of(scored.filter(day <= last))
@@ -89,11 +89,19 @@ def work_out(metric: Metric, scored: pl.DataFrame, overlap: int) -> Kept:
 
     labels = scored.sort("date", "time", "symbol")
     shuffled = labels["target"].gather(np.random.default_rng(0).permutation(labels.height))
-    perfect, probe = (of(labels.with_columns(prediction=values)) for values in (labels["target"], shuffled))
-    higher = metric.higher_is_better
+    probe, higher = of(labels.with_columns(prediction=shuffled)), metric.higher_is_better
     if higher is None:
-        higher = perfect is None or probe is None or perfect > probe or math.isclose(perfect, probe)
+        good, bad = of(labels.with_columns(prediction="target")), probe
+        if good is None or bad is None:  # a log loss, say, has no value for probabilities of 0 and 1
+            unsure = (0.9 * one + 0.1 * one.to_numpy().mean() for one in (labels["target"], shuffled))
+            good, bad = (of(labels.with_columns(prediction=values)) for values in unsure)
+        higher = good is None or bad is None or good > bad or math.isclose(good, bad)
     return Kept(metric.title, higher, score, probe, checksum(scored), overlap, by, cumulative, without)
+
+
+def _periods(days: int, count: int) -> Array:
+    """The number of each day's period."""
+    return np.arange(days) * count // days
 
 
 class KeptDays(Breakdown):
@@ -111,6 +119,9 @@ class KeptDays(Breakdown):
     @property
     def replicates(self) -> Array:
         without = np.array(self.kept.without, dtype=float)
+        # A sum shrinks with the days that are left out, which says nothing of how it varies.
+        if len(without) > 1 and math.isclose(without.sum(), (len(without) - 1) * self.score):
+            without *= self.days / (self.days - np.bincount(_periods(self.days, len(without))))
         return np.asarray(self.score + (without.mean() - without) * math.sqrt(len(without) - 1))
 
     def _half_width(self, replicates: Array, tail: float) -> float:

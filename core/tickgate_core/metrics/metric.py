@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from numbers import Number
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -208,6 +209,8 @@ class Metric:
         require(
             p.ndim == 1 or self.predicts == "probability", f"{self.title} takes one column of predictions."
         )
+        for name, column in (("batch", batch), ("rate", rate)):
+            require(column is None or np.shape(column) == y.shape, f"{name} needs one value for each label.")
         numbers = None if batch is None else np.unique(batch, return_inverse=True)[1]
         return Columns(y, p, w, numbers, None if rate is None else as_array(rate, "rates", text=False))
 
@@ -232,6 +235,11 @@ def _classes_past_two(y: Array) -> int:
 
 def as_array(values: ArrayLike, what: str, *, text: bool) -> Array:
     array = np.asarray(values)
+    if array.dtype == object:  # as pandas and polars give text, and a column with nulls
+        distinct = set(array.flat)
+        are_there = all(isinstance(one, str | Number | np.bool_) and one == one for one in distinct)
+        require(are_there, f"some {what} are missing, or are neither numbers nor text.")
+        array = array if any(isinstance(one, str) for one in distinct) else array.astype(np.float64)
     if array.dtype.kind not in "biuf":
         require(text, f"the {what} must be numbers.")
         return array.astype(str, copy=False)

@@ -104,11 +104,18 @@ def to_polars(table: Any) -> pl.DataFrame:
 
 
 def as_polars(frame: Any, source: object) -> pl.DataFrame:
-    """A user's frame. One of pandas is read as its Parquet file would be, so a named index is a column."""
+    """A user's frame. One of pandas is read as its file would be, so a named index is a column."""
     if not hasattr(frame, "reset_index"):
         return frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame)
+    frame = frame if hasattr(frame, "columns") else frame.to_frame()
+    if index := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(index)
+    # Timestamps with several offsets from UTC are objects, and pyarrow would give them all the first offset.
+    objects = {name: column.dropna() for name, column in frame.items() if column.dtype == object}
+    if zoned := [name for name, values in objects.items() if getattr(next(iter(values), 0), "tzinfo", None)]:
+        frame = frame.astype(dict.fromkeys(zoned, "string"))
     try:
-        return to_polars(pa.Table.from_pandas(frame, preserve_index=any(frame.index.names)))
+        return to_polars(pa.Table.from_pandas(frame, preserve_index=False))
     except (ValueError, TypeError) as error:
         raise DataError(f"{source} cannot be converted from pandas: {error}") from error
 
@@ -131,9 +138,10 @@ def _plain(column: Any) -> Any:
     kind = column.type
     if isinstance(kind, pa.BaseExtensionType):
         return _plain(pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type))
+    if pa.types.is_dictionary(kind) and _is_text(kind.value_type):
+        return column.cast(pa.dictionary(kind.index_type, pa.large_string())).cast(pa.large_string())
     if pa.types.is_dictionary(kind):
-        values = pa.large_string() if _is_text(kind.value_type) else kind.value_type
-        return _plain(column.cast(pa.dictionary(kind.index_type, values)).cast(values))
+        return _plain(pa.chunked_array([one.dictionary_decode() for one in column.chunks], kind.value_type))
     if pa.types.is_float16(kind):
         return column.cast(pa.float32())
     if pa.types.is_decimal(kind):

@@ -50,7 +50,7 @@ def _read_like(column: pl.Series, model: pl.DataType, source: object) -> pl.Seri
     if model == pl.Time:
         return text.to_frame().select(converted(text.name, text.dtype, model)).to_series()
     if model.is_temporal():
-        return as_dates(text, source)[0].alias(text.name)
+        return as_dates(text, source, in_utc=bool(getattr(model, "time_zone", None)))[0].alias(text.name)
     for dtype in (model, pl.Float64) if model.is_numeric() else ():
         if (numbers := text.cast(dtype, strict=False)).null_count() == text.null_count():
             return numbers
