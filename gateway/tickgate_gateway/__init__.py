@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tickgate_gateway.data.checks import in_order
     from tickgate_gateway.data.clock import NEVER
     from tickgate_gateway.data.columns import (
+        are_days,
         as_dates,
         as_numbers,
         as_type,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
         read_chunks,
         read_file,
         reading,
+        stem,
         with_names,
     )
     from tickgate_gateway.data.indexing import WantedColumns

@@ -65,9 +65,10 @@ def _converted(result: Any, task: Task) -> pl.DataFrame:
     pandas = sys.modules.get("pandas")  # a predictor that never imported it has no pandas frames
     if pandas and isinstance(result, pandas.DataFrame):
         return _from_pandas(result)
-    is_series = isinstance(result, pl.Series) or (pandas and isinstance(result, pandas.Series))
-    if task.calling.reply == "number" and is_series:
-        return pl.Series(task.predictions[0], result.to_numpy()).to_frame()
+    if task.calling.reply == "number" and isinstance(result, pl.Series):
+        return result.to_frame(task.predictions[0])
+    if task.calling.reply == "number" and pandas and isinstance(result, pandas.Series):
+        return _from_pandas(result.to_frame(task.predictions[0]))
     found = "None" if result is None else f"a {type(result).__name__}"
     fix = _FIXES.get(found, " Take the number out of it." if task.calling.reply == "number" else "")
     raise InvalidReplyError(f"expected {task.calling.reply_in_words}, but predict returned {found}.{fix}")

@@ -103,3 +103,11 @@ def test_score_reads_dates_in_the_type_that_the_task_declares():
         "when", target="y", types={"when": "Datetime[s]"}, metric=lambda rows: rows["date"].n_unique()
     )
     assert tickgate.score(truth.select("row_id", y=0.0), truth, task=task).score == 2
+
+
+def test_midnights_with_an_offset_that_changes_give_no_label_early():
+    stamps = hours("2024-03-09", 70, "America/New_York")
+    rows = pd.DataFrame({"day": stamps.normalize(), "slot": stamps.time, "y": range(70)})
+    rows.assign(known=stamps + pd.Timedelta("3h")).to_csv("rows.csv")
+    found = arrivals("rows.csv", Task("day", "slot", "y", known="known"))
+    assert found and all(batch >= row + 3 for row, batch in found.items())

@@ -360,3 +360,45 @@ def test_a_daily_table_shows_no_label_from_after_the_last_week_that_is_known():
     fridays = daily.filter(pl.col("day").dt.weekday() == 5)
     seen, _ = shown(fridays, task=tickgate.Task("day", target="y", delay=1), days="2024-02-16:")
     assert pl.read_parquet(seen / "daily.parquet").drop_nulls()["day"].max() == datetime.date(2024, 2, 9)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    delay=st.sampled_from([1, 3, "2h", "30h", "7d", "known"]),
+    zones=st.tuples(*[st.sampled_from(["Asia/Tokyo", "America/New_York", "UTC"])] * 2),
+    forms=st.tuples(*[st.sampled_from(["csv", "parquet"])] * 2),
+    days_before=st.sampled_from([0, 1, 10]),
+)
+@settings(max_examples=60)
+def test_a_longer_table_in_any_zone_shows_no_label_that_is_still_to_come(
+    seed, delay, zones, forms, days_before
+):
+    """The replayed data is the table's last days. Shares rest at weekends, and some labels take days."""
+    shutil.rmtree("input", ignore_errors=True)
+    random, start = np.random.default_rng(seed), datetime.date(2024, 1, 22)
+    stamps = pd.date_range("2024-01-01", "2024-01-25", freq="5h", tz=zones[0])
+    rows = pd.DataFrame({"when": stamps.repeat(2), "name": ["coin", "share"] * len(stamps)})
+    rows = rows[(rows.name == "coin") | (rows.when.dt.weekday < 5)].reset_index(drop=True)
+    days, waits = rows.when.dt.date, pd.to_timedelta(random.choice([1, 100], len(rows), p=[0.97, 0.03]), "h")
+    rows = rows.assign(y=rows.index, **{"known": rows.when + waits} if delay == "known" else {})
+    morning = rows.when[days == start].min()
+    if isinstance(delay, int):
+        later = [
+            days[(rows.name == name) & days.between(day, start)].nunique()
+            for name, day in zip(rows.name, days, strict=True)
+        ]
+        is_known = np.array(later) > delay
+    else:
+        is_known = (rows.known if delay == "known" else rows.when + pd.Timedelta(delay)) <= morning
+
+    def save(frame, path, form):
+        getattr(frame, f"to_{form}")(path := f"{path}.{form}", index=False)
+        return path
+
+    data = save(rows[days >= start - datetime.timedelta(days_before)], "data", forms[0])
+    path = Path(save(rows.assign(when=rows.when.dt.tz_convert(zones[1])), put("train"), forms[1]))
+    timing = {"known": "known"} if delay == "known" else {"delay": delay}
+    seen, _ = shown(data, task=tickgate.Task("when", target="y", symbol="name", **timing), days=(start, None))
+    labels = set(getattr(pd, f"read_{forms[1]}")(seen / path.name).y.dropna())
+    assert labels <= set(rows.y[is_known])
+    assert delay == "known" or labels >= set(rows.y[days < start - datetime.timedelta(9)])

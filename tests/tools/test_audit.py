@@ -359,3 +359,40 @@ def test_the_raw_data_is_withheld_since_prepare_may_move_its_dates(bars):
             task=replace(TASK, prepare=prepare),
             days="2023-03-01:",
         )
+
+
+@pytest.fixture
+def labelled_bars():
+    when = pd.date_range("2024-01-01", periods=600, freq="10min", tz="UTC")
+    close = pd.Series(np.random.default_rng(0).normal(size=len(when)).cumsum())
+    return pd.DataFrame({"when": when, "close": close, "y": close.shift(-6) - close})
+
+
+def audit_of_bars(raw, prepare):
+    return tickgate.audit(raw, task=Task("when", None, "y", ("x",), delay="1h", prepare=prepare))
+
+
+@pytest.mark.parametrize("bars_back", [5, 6])
+def test_bars_that_are_stamped_at_their_end_get_a_raw_label_no_sooner(labelled_bars, bars_back):
+    def prepare(raw):
+        return raw.with_columns(pl.col("when").dt.offset_by("10m"), x=Y.shift(bars_back))
+
+    assert audit_of_bars(labelled_bars, prepare).passed == (bars_back == 6)
+
+
+def test_raw_midnights_are_days_that_cannot_be_cut_into_hours(labelled_bars):
+    def prepare(raw):
+        return raw.with_columns(pl.col("when") + pl.col("since"), x=CLOSE.last().over("when"))
+
+    days = labelled_bars.when.dt.normalize()
+    with pytest.raises(tickgate.DataError, match="several batches of one raw when"):
+        audit_of_bars(labelled_bars.assign(when=days, since=labelled_bars.when - days), prepare)
+
+
+def test_prepare_may_not_return_times_whose_offset_would_be_lost(labelled_bars):
+    def prepare(raw):
+        rows = raw.to_pandas()
+        return rows.assign(when=rows.when.dt.tz_convert("+05:30"), x=rows.close)
+
+    with pytest.raises(tickgate.DataError, match="Use UTC, or a named zone"):
+        audit_of_bars(labelled_bars, prepare)

@@ -131,3 +131,25 @@ def test_a_users_daily_bars_are_checked_on_their_own_dates():
     assert "Kaggle" not in str(result)
     with pytest.raises(tickgate.UsageError, match="not a scenario of this task"):
         tickgate.check(predict, data, task=task, only="longer-day")
+
+
+def test_days_that_come_round_again_keep_each_labels_wait_across_a_change_of_the_clocks(tmp_path):
+    start, end = datetime.datetime(2024, 10, 25), datetime.datetime(2024, 11, 5, 23)
+    when = pl.datetime_range(start, end, "1h", time_zone="America/New_York", eager=True)
+    rows = pl.DataFrame({"when": when, "known": when.dt.offset_by("1h"), "y": 1.0})
+    options = CheckOptions(task=tickgate.Task("when", target="y", known="known"))
+    days = take_sample(RunSpec.of(options, parse_predictor("zero"), rows), 6, tmp_path).days(20)
+    assert set(pl.concat(day["known"] - day["when"] for day in days)) == {datetime.timedelta(hours=1)}
+
+
+def test_a_longer_day_stays_within_the_type_of_its_times():
+    day, step = np.indices((6, 120)).reshape(2, -1)
+    rows = pl.DataFrame({"day": day, "step": step.astype(np.int8), "y": 1.0})
+
+    def predict(test, lags):
+        assert test["step"][0] >= 0
+        return test.select("row_id", y=0.0)
+
+    assert tickgate.check(
+        predict, rows, task=tickgate.Task("day", "step", "y", delay=1), only="longer-day"
+    ).passed

@@ -82,7 +82,7 @@ def _other_columns(sheet: Sheet, *taken: str | None) -> list[str]:
 
 
 def _predictions(guess: Sheet, offered: list[str], target: str, task: Task, measure: Metric) -> list[str]:
-    """The column that is named for the target or as the prediction; else the only one, or one for each class."""
+    """The column that is named for the target, or `prediction`; else the only one, or one for each class."""
     expected = task.predictions[task.targets.index(target)] if target in task.targets else target
     predictions = [name for name in (expected, target, "prediction") if name in offered][:1] or offered
     if not predictions or (len(predictions) > 1 and measure.predicts != "probability"):

@@ -53,8 +53,8 @@ class Auditor:
                 f"prepare makes several batches of one raw {task.date}, so the audit cannot cut between "
                 "them. Name the raw data's column of times as the task's time."
             )
-        self._raw_stops = self._find_raw_stops()
-        self._raw_labels = RawLabels(task, raw, rows, self._scale, self._known)
+        self._raw_stops, is_restamped = self._find_raw_stops()
+        self._raw_labels = RawLabels(task, raw, rows, self._scale, self._known, is_restamped)
         self._too_soon: Counter[str] = Counter()  # at how many cuts each label was right on its own batch
 
     def audit(self, wanted: Cuts, progress: bool) -> Audit:
@@ -84,8 +84,8 @@ class Auditor:
         cost = self._prepare.rows_given / self._raw.height
         return Audit(findings, len(self._batches), len(tried), len(errors), cost, hidden + unhidden, unhidden)
 
-    def _find_raw_stops(self) -> Numbers:
-        """How many raw rows each batch may use: those up to its own time.
+    def _find_raw_stops(self) -> tuple[Numbers, bool]:
+        """How many raw rows each batch may use, those up to its own time; and whether bars are restamped.
 
         Where bars that are stamped at their start become bars that are stamped at their end, the raw row of
         a batch's own time already belongs to the next batch, and is left out.
@@ -94,12 +94,12 @@ class Auditor:
         until: Numbers = places.searchsorted(self._places, "right")
         before: Numbers = places.searchsorted(self._places, "left")
         if (before == until).all():
-            return until
+            return until, False
         batch = int(np.flatnonzero(before < until)[np.count_nonzero(before < until) // 20])
         with suppress(DataError):
             if self._reached(until[batch]) > batch and self._reached(before[batch]) == batch:
-                return before
-        return until
+                return before, True
+        return until, False
 
     def _at_the_quickest_labels(self) -> Iterator[int]:
         """For each label, the first batch that brings it fewer batches after its row than any other does."""

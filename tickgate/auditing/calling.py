@@ -8,7 +8,16 @@ import polars as pl
 
 from tickgate_core.errors import DataError
 from tickgate_core.task import Task
-from tickgate_gateway import as_dates, as_polars, as_type, in_order, is_text, require_columns, with_names
+from tickgate_gateway import (
+    are_days,
+    as_dates,
+    as_polars,
+    as_type,
+    in_order,
+    is_text,
+    require_columns,
+    with_names,
+)
 from tickgate_server import format_error
 
 _SOURCE = "What prepare returned"
@@ -31,10 +40,7 @@ class Prepare:
         require_columns(rows.columns, needed, _SOURCE)
         optional = [name for name in (task.scored, task.id) if name in rows and name not in needed]
         rows = rows[[*needed, *optional]]
-        # pandas has no type for dates, and turns them into timestamps.
-        dates = rows[task.date]
-        were_dates = raw.schema[task.date] == pl.Date and dates.dtype == pl.Datetime
-        if were_dates and (dates == dates.dt.truncate("1d")).all():
+        if raw.schema[task.date] == pl.Date and are_days(rows[task.date]):
             rows = rows.cast({task.date: pl.Date})
         self._schema = rows.schema
         return in_order(rows, task.keys)
@@ -70,9 +76,14 @@ class Prepare:
 
     def _plain(self, column: pl.Series) -> pl.Series:
         task = self._task
-        if column.name == task.date or (column.name == task.known and column.null_count() < len(column)):
-            declared = task.date_types[column.name]
-            return as_dates(column, _SOURCE, declared, in_utc=column.name == task.known)[0].alias(column.name)
+        if column.name == task.date:
+            dates, clocks = as_dates(column, _SOURCE, task.date_types[task.date])
+            offsets = {offset for clock in clocks for offset in clock["offset"]}
+            if offsets - {0}:
+                raise DataError(f"{_SOURCE} has {task.date} at a fixed offset. Use UTC, or a named zone.")
+            return (dates.dt.replace_time_zone("UTC") if offsets else dates).alias(task.date)
+        if column.name == task.known and column.null_count() < len(column):
+            return as_dates(column, _SOURCE, task.date_types[column.name], in_utc=True)[0].alias(column.name)
         if column.name == task.time:
             return as_type(column, None, _SOURCE, whole=True)
         if is_text(column.dtype):

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from tickgate_core.errors import DataError
 from tickgate_core.task import Task
-from tickgate_gateway import day_of
+from tickgate_gateway import are_days, day_of
 
 Numbers = NDArray[np.int64]
 
@@ -24,10 +24,12 @@ class Scale:
                 f"prepare turned {task.date} from {types[0]} into {types[1]}. "
                 "Leave it as it is, or give it a type in the task."
             )
-        self._are_instants = all(getattr(dtype, "time_zone", None) for dtype in types) and not task.time
+        has_only_days = are_days(raw[task.date]) and task.time not in raw.columns
+        are_zoned = all(getattr(dtype, "time_zone", None) for dtype in types)
+        self._are_instants = are_zoned and not (task.time or has_only_days)
         times = [self._time(frame.head(0)) for frame in (raw, prepared)]
         kinds = {None if one is None else one.dtype == pl.Time for one in times}
-        self.has_times = len(kinds) == 1 and None not in kinds
+        self.has_times = len(kinds) == 1 and None not in kinds and not has_only_days
         days = [self._day(frame).unique().to_numpy() for frame in (raw, prepared)]
         self._days = np.unique(np.concatenate(days))
 

@@ -15,13 +15,20 @@ _COMPARED_ROWS = 20_000
 class RawLabels:
     """A raw column is a label if it has a label's name, or its values row for row.
 
-    `known` has, for each label, when it is known for each of the prepared `rows`.
+    `known` has, for each label, when it is known for each of the prepared `rows`. With `is_restamped`, a raw
+    row belongs to the first of those that is stamped after it.
     """
 
     def __init__(
-        self, task: Task, raw: pl.DataFrame, rows: pl.DataFrame, scale: Scale, known: dict[str, Numbers]
+        self,
+        task: Task,
+        raw: pl.DataFrame,
+        rows: pl.DataFrame,
+        scale: Scale,
+        known: dict[str, Numbers],
+        is_restamped: bool,
     ) -> None:
-        self._scale = scale
+        self._scale, self._is_restamped = scale, is_restamped
         has_symbol = task.symbol in raw.columns and rows.schema[task.symbol] == raw.schema[task.symbol]
         self._symbol = [str(task.symbol)] if has_symbol else []
         spellings = {name.lower(): name for name in known}
@@ -58,6 +65,8 @@ class RawLabels:
             one.select(*self._symbol, __place=pl.Series(self._scale.place(one))) for one in (rows, raw)
         )
         largest = theirs.hstack(values).group_by(theirs.columns).max().sort("__place")
+        if self._is_restamped:
+            ours, exact = ours.with_columns(pl.col("__place") + 1), False
         by, tolerance = self._symbol or None, 0 if exact else None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that polars does not check the order within each symbol

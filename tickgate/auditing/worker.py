@@ -61,6 +61,7 @@ def _all_rows(table: Table, task: Task) -> pl.DataFrame:
     """In order of time. Timestamps that a file spells in UTC get that zone."""
     raw = in_order(table.read(table.dates, table.columns), list(filter(table.has, task.batch_keys)))
     if {offset for _, offset in table.offsets} == {0}:
+        table.offsets = []  # the zone now says it, and `prepare` may change that
         return raw.with_columns(pl.col(task.date).dt.replace_time_zone("UTC"))
     if table.offsets:
         table.notes.append(f"prepare gets {task.date} as it is written, without its offset from UTC.")

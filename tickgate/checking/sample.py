@@ -141,10 +141,12 @@ def _moved(day: pl.DataFrame, task: Task, date: Date) -> pl.DataFrame:
         return day.with_columns(pl.lit(date, dates.dtype if fits else pl.Int64).alias(task.date), *moved)
     # On the clock's face, since a day on which the clocks change is shorter or longer than the others.
     later = date - dates.dt.date()[0]
-    stamps = [
-        name for name in (*task.batch_keys, task.known) if name and day.schema[name] in (pl.Date, pl.Datetime)
-    ]
-    moved_day = day.with_columns(_later(day[name], later) for name in stamps).drop_nulls(task.date)
+    moved_dates = _later(dates, later)
+    # A label waits as long as it did, which only a column with a zone can tell from the clock's face.
+    waits = [day[name] for name in [task.known] if name and day.schema[name] in (pl.Date, pl.Datetime)]
+    is_zoned = all(getattr(column.dtype, "time_zone", None) for column in (dates, *waits))
+    moved_known = (column + (moved_dates - dates) if is_zoned else _later(column, later) for column in waits)
+    moved_day = day.with_columns(moved_dates, *moved_known).drop_nulls(task.date)
     return moved_day.unique(task.keys, maintain_order=True) if task.symbol else moved_day
 
 

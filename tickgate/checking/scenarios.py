@@ -78,8 +78,10 @@ def _without_lags(sample: Sample) -> DayFrames:
 
 def _longer(sample: Sample, day: pl.DataFrame) -> pl.DataFrame:
     name = str(sample.task.time)
-    extra, time = day.filter(_during(sample, 0.9, 1)), pl.col(name)
-    return pl.concat([day, extra.with_columns((time + (time.max() + 1 - time.min())).cast(day.schema[name]))])
+    time = pl.col(name).cast(pl.Int64)
+    later = (time + (time.max() + 1 - time.min())).cast(day.schema[name], strict=False)
+    extra = day.filter(_during(sample, 0.9, 1)).with_columns(later)
+    return pl.concat([day, extra.drop_nulls(name)])  # as many as the column's type has room for
 
 
 def _nulls(sample: Sample) -> DayFrames:

@@ -90,7 +90,7 @@ class Rules:
                 if ruling := self._judge_unopened(path):
                     yield path, ruling
                 else:
-                    table = TableFile(path, self._task, self._source.date_type)
+                    table = TableFile(path, self._source)
                     read[table] = table.read_dates()
             except FAULTS_OF_A_FILE:
                 yield path, UNREADABLE
@@ -126,7 +126,10 @@ class Rules:
         for (_, is_own), parts in dated.items():
             timeline = self._own_timeline if is_own else self._trains_timeline
             assert timeline
-            yield from self._judge_dated(parts, timeline.reaching_back(parts.values()))
+            try:
+                yield from self._judge_dated(parts, timeline.reaching_back(parts))
+            except FAULTS_OF_A_FILE:
+                yield from ((table.path, UNREADABLE) for table in parts)
 
     def _in_trains_dates(self, table: TableFile, dates: RowDates | None) -> RowDates | None:
         """Where a task renumbers its days, test, lags and solution files need their origin."""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tickgate_core.errors import DataError
-from tickgate_core.task import Task
 from tickgate_gateway import (
     NEVER,
     UNNAMED,
     Origin,
+    TableSource,
     as_dates,
     column_names,
     day_of,
@@ -23,7 +24,10 @@ from tickgate_gateway import (
     format_of,
     holds_dates,
     read_chunks,
+    stem,
 )
+
+_FURTHEST_AHEAD = 14 * 60  # minutes of any zone
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,12 @@ class RowDates:
 
 
 class TableFile:
-    """A Parquet, Arrow or CSV file. `date_type` is that of the replayed data's date column."""
+    """A Parquet, Arrow or CSV file. Its dates are read as days of the replayed `source`."""
 
-    def __init__(self, path: Path, task: Task, date_type: Any) -> None:
-        self.path, self._task, self._date_type = path, task, date_type
+    def __init__(self, path: Path, source: TableSource) -> None:
+        task = source.task
+        self.path, self._task, self._date_type = path, task, source.date_type
+        self._minutes_ahead = max((offset for _, offset in source.table.offsets), default=_FURTHEST_AHEAD)
         self.known_names = task.named_columns
         spellings = {name.lower(): name for name in self.known_names}
         header = column_names(path, [*self.known_names, UNNAMED])
@@ -130,11 +136,27 @@ class TableFile:
         lengths, values = pl.concat(runs).struct.unnest()
         return RowDates(name, values.to_numpy(), lengths.to_numpy().astype(np.int64))
 
+    def read_beside(self, dates: RowDates, name: str | None) -> pl.DataFrame:
+        """Each distinct `day` and `value` of another column: a symbol as text, or the day of a `known`."""
+        parts, days = [], np.repeat(dates.values, dates.lengths)
+        for rows in read_chunks(self.path, self.columns, text=[self._task.symbol or ""]):
+            if name not in rows.columns:
+                value: Any = pl.lit(NEVER if name == self._task.known else stem(self.path))
+            elif name == self._task.known:
+                known = self._as_days(rows[name])
+                value = pl.lit(NEVER) if known is None else pl.Series(known)
+            else:
+                value = rows[name].cast(pl.String)
+            parts.append(pl.DataFrame({"day": days[: rows.height]}).with_columns(value=value).unique())
+            days = days[rows.height :]
+        return pl.concat(parts)
+
     def _as_days(self, column: pl.Series) -> NDArray[np.int64] | None:
         if column.null_count() == len(column):
             return np.full(len(column), NEVER)
         try:
-            dates = as_dates(column, self.path, self._task.date_types[self._task.date])[0]
+            declared = self._task.date_types.get(column.name, self._task.date_types[self._task.date])
+            dates = as_dates(column, self.path, declared, in_utc=True)[0]
         except DataError:
             return None
         if dates.dtype.is_temporal() != self._date_type.is_temporal():
@@ -142,7 +164,7 @@ class TableFile:
         theirs, ours = (getattr(dtype, "time_zone", None) for dtype in (dates.dtype, self._date_type))
         if theirs and ours:
             dates = dates.dt.convert_time_zone(ours)
-        elif theirs == "UTC":  # the data's own zone is unknown, so take the latest day that it could be
-            dates = dates.dt.offset_by("14h")
+        elif theirs:  # the data has no zone, so take the latest day that it could be there
+            dates = dates.dt.convert_time_zone("UTC") + timedelta(minutes=self._minutes_ahead)
         days = dates.to_frame().select(day_of(dates.name, dates.dtype)).to_series()
         return days.to_physical().cast(pl.Int64).fill_null(NEVER).to_numpy()

@@ -1,19 +1,21 @@
 """Where the replay begins in a table's dates, and so where each of its columns must end."""
 
 import datetime
+import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from tickgate.stage.tables import RowDates, TableFile
 from tickgate_core.calendar import Date
-from tickgate_core.delays import Delay
-from tickgate_gateway import NEVER, Origin, TableSource, read_chunks
+from tickgate_core.delays import Delay, nanoseconds
+from tickgate_gateway import NEVER, Origin, TableSource, day_of, read_chunks
 
 _EPOCH = datetime.date(1970, 1, 1)
+_SHORTEST_DAY = nanoseconds("23h")  # when the clocks go forward
 _COMPARED_FEATURES = 4
 
 
@@ -32,24 +34,49 @@ class Timeline:
     dates: Sequence[int]
     start: int
     source: TableSource
+    earlier_ends: Mapping[Delay, int] = field(default_factory=dict)  # of labels from before the data's days
 
     @classmethod
     def of(cls, source: TableSource) -> "Timeline":
         return cls(list(map(as_number, source.calendar.dates)), as_number(source.dates[0]), source)
 
-    def reaching_back(self, tables: Iterable[RowDates]) -> "Timeline":
-        """With the days that a table has before the data's first, so that delays can be counted in them."""
-        earlier = np.unique(np.concatenate([dates.values[dates.values < self.dates[0]] for dates in tables]))
-        return replace(self, dates=[*earlier.tolist(), *self.dates])
+    def reaching_back(self, tables: Mapping[TableFile, RowDates]) -> "Timeline":
+        """With the days that a table has before the data's first, which the clock has not seen."""
+        task, first = self.source.task, self.dates[0]
+        earlier = np.unique(np.concatenate([one.values[one.values < first] for one in tables.values()]))
+        # A competition's delays count the whole table's days, for which those days are all that is needed.
+        delays = task.label_groups if len(earlier) and not (task.competition or task.renumber) else ()
+        ends = {delay: end for delay in delays if (end := self._first_open(delay, tables)) < first}
+        return replace(self, dates=[*earlier.tolist(), *self.dates], earlier_ends=ends)
+
+    def _first_open(self, delay: Delay, tables: Mapping[TableFile, RowDates]) -> int:
+        """A table's first day with a label that may still be to come when the replay begins."""
+        task, day = self.source.task, pl.col("day")
+        if isinstance(delay, str) and not task.known:
+            return self.start - math.ceil(nanoseconds(delay) / _SHORTEST_DAY)
+        if not (name := task.known or task.symbol):
+            return NEVER
+        rows = pl.concat(table.read_beside(dates, name) for table, dates in tables.items())
+        if task.known:
+            is_open = pl.col("value") >= self.start
+        else:
+            own = self.source.table.scan(self.source.calendar.dates, [task.date, name])
+            days = day_of(task.date, self.source.date_type).cast(pl.Int64)
+            own = own.select(day=days, value=pl.col(name).cast(pl.String)).unique()
+            rows = pl.concat([rows, own.collect()]).unique().sort("day")
+            # The last labels of a symbol that has ended say nothing of the replayed days.
+            is_open = day.shift(-int(delay)).fill_null(day.max() + 1).over("value") > self.start
+        return int(rows.select(day.filter(is_open).min().fill_null(NEVER)).item())
 
     def labels_end(self, delay: Delay) -> int:
         """The day after the last whose labels are all known. Another file may have other days or symbols."""
         waits, today = self.source.clock.waits[delay], self.source.calendar.position(self.source.dates[0])
         first_open = waits.first_open(today)
-        # The clock has not seen the days before the data's first. Any of them may have the longest wait.
+        # If the data's first day is open, so may be earlier ones, for as long as the longest wait.
         open_days = today - first_open if first_open else max(today, int(waits.by_day.max()) - 1)
         last_closed = bisect_left(self.dates, self.start) - max(open_days, self.source.span.gap) - 1
-        return self.dates[last_closed] + 1 if last_closed >= 0 else self.dates[0]
+        end = self.dates[last_closed] + 1 if last_closed >= 0 else self.dates[0]
+        return min(end, self.earlier_ends.get(delay, end))
 
     @property
     def all_labels_end(self) -> int:

@@ -7,7 +7,6 @@ delay = "15m", and batches at 9:00, 9:10 and 9:20, the labels of 9:00 are known 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import time
 from functools import cached_property
 from typing import Literal
 
@@ -19,6 +18,7 @@ from tickgate_core.delays import BY_COLUMN, Delay, nanoseconds
 from tickgate_core.errors import DataError
 from tickgate_core.task import Task
 from tickgate_gateway.data.checks import refuse_rows
+from tickgate_gateway.data.columns import are_days
 from tickgate_gateway.data.table import DAY, Table
 
 Numbers = NDArray[np.int64]
@@ -113,11 +113,11 @@ class Clock:
         )
 
     def _dates_are_days(self) -> bool:
-        """Pandas has no type for dates, and saves them as timestamps at midnight."""
+        """Midnight's offset from UTC says nothing of the hour at which it changes, so it must not change."""
         name = self._task.date
-        if (dtype := self._table.types[name]) != pl.Datetime:
-            return bool(dtype == pl.Date)
-        return all(rows[name].dt.time().max() == time.min for rows in self._chunks([name]))
+        if self._table.types[name] == pl.Date:
+            return True
+        return len(self._table.offsets) <= 1 and all(are_days(rows[name]) for rows in self._chunks([name]))
 
     def _require_usable(self) -> None:
         table, task = self._table, self._task
@@ -126,9 +126,9 @@ class Clock:
             return
         if not task.known and not (has_dates and (self._has_time_of_day or not task.time)):
             raise DataError(
-                f"{table.name}: a delay that is a duration needs timestamps and no time column, or dates "
-                f"with any time as in 09:30. If {task.date} holds numbers such as 20240131, give it the type "
-                '"Date" in the task.'
+                f"{table.name}: a delay that is a duration needs timestamps and no time column, or plain "
+                f"dates with any time as in 09:30. If {task.date} holds numbers such as 20240131, give it "
+                'the type "Date" in the task.'
             )
         if task.known and table.found_types(task.known) != {pl.Null}:
             known = table.types[task.known]

@@ -42,6 +42,13 @@ def is_date(dtype: Any) -> bool:
     return bool(dtype.is_integer() or dtype in (pl.Date, pl.Datetime))
 
 
+def are_days(column: pl.Series) -> bool:
+    """Dates, or timestamps that are all at midnight, which is how pandas holds dates."""
+    if column.dtype == pl.Datetime:
+        return not column.dt.time().to_physical().max()
+    return column.dtype == pl.Date
+
+
 def holds_dates(column: pl.Series) -> bool:
     """Whether the column is of dates, or of text whose first cells read as dates."""
     if is_text(column.dtype):
