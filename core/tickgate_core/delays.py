@@ -13,13 +13,14 @@ _SECOND = 10**9
 _UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": _SECOND, "m": 60 * _SECOND, "min": 60 * _SECOND}
 _UNITS |= {"h": 3600 * _SECOND, "d": 86_400 * _SECOND, "w": 7 * 86_400 * _SECOND}
 _PART = re.compile(r"(\d+) ?([a-z]+) ?")
+_MOST_DAYS = 10**9
 _LONGEST = 100 * 365 * _UNITS["d"]
 
 
 def checked_delay(given: object) -> Delay:
     if isinstance(given, datetime.timedelta):
         given = as_duration(given // datetime.timedelta(microseconds=1) * 1000)
-    if type(given) is int and given >= 1:
+    if type(given) is int and 1 <= given <= _MOST_DAYS:
         return given
     if isinstance(given, str) and 0 < nanoseconds(given) <= _LONGEST:
         return given

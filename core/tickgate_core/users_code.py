@@ -6,6 +6,7 @@ import runpy
 import sys
 from functools import cache
 from importlib import import_module
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -30,15 +31,17 @@ def function_in_file(text: str, role: str, *, as_module: bool = False) -> tuple[
     path = full_path(Path(file).expanduser())
     sys.path.insert(0, str(path.parent))
     try:
-        if as_module and path.stem.isidentifier() and path.stem not in sys.modules:
+        found = PathFinder.find_spec(path.stem) if as_module and path.stem not in sys.modules else None
+        if found and found.origin == str(path):
             names = vars(import_module(path.stem))
         else:
             names = runpy.run_path(str(path), run_name=f"tickgate_{path.stem}")
     except (Exception, SystemExit) as error:
         raise UsageError(f"{file}, which is to be {role}, did not load: {error!r}") from error
     finally:
-        if not as_module:
-            sys.path.remove(str(path.parent))
+        sys.path.remove(str(path.parent))
+    if as_module:
+        sys.path.append(str(path.parent))  # last, so that no neighbour stands in for a library's import
     if not callable(names.get(name)):
         raise UsageError(f"{file} has no function {name!r} to be {role}.")
     return path, name, names[name]

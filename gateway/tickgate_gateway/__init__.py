@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     )
     from tickgate_gateway.data.csv_cells import inferred
     from tickgate_gateway.data.csv_file import UNNAMED, Line, codec_of, first_lines
+    from tickgate_gateway.data.date_columns import offset_changes
     from tickgate_gateway.data.files import (
         column_names,
         data_files,

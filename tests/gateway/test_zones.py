@@ -111,3 +111,17 @@ def test_midnights_with_an_offset_that_changes_give_no_label_early():
     rows.assign(known=stamps + pd.Timedelta("3h")).to_csv("rows.csv")
     found = arrivals("rows.csv", Task("day", "slot", "y", known="known"))
     assert found and all(batch >= row + 3 for row, batch in found.items())
+
+
+def test_a_zoned_frame_and_its_csv_are_compared_or_both_refused():
+    stamps = hours("2024-11-02 00:00", 30, "America/New_York")
+    rows, task = (
+        pd.DataFrame({"row_id": range(30), "when": stamps, "y": 1.0}),
+        Task("when", target="y", delay="1h"),
+    )
+    rows.head(20).to_csv("before.csv")
+    runs = [tickgate.run(data=data, task=task) for data in (rows.head(20), "before.csv")]
+    assert tickgate.compare(*runs).ranking[1].verdict == "identical"
+    rows.to_csv("across.csv")
+    with pytest.raises(tickgate.DataError, match="several offsets"):
+        tickgate.score(rows[["row_id", "y"]], "across.csv", task=task, metric=lambda rows: 0.0)

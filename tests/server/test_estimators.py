@@ -223,3 +223,11 @@ def test_a_split_run_compares_with_the_same_last():
     split = tickgate.run("zero", rows, task=task, workers=2, remembers_days=0)
     assert len(split.record.split) == 2
     assert split.against_last.reference_score == pytest.approx(tickgate.run("last", rows, task=task).score)
+
+
+def test_an_estimator_that_takes_test_and_lags_is_called_as_it_is(rows):
+    class Own(Ridge):
+        def predict(self, test, lags=None):
+            return test.select("row_id", y="a")
+
+    assert run_in_place(Own(), rows, task=TASK).submission["y"].equals(rows["a"])

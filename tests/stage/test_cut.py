@@ -402,3 +402,21 @@ def test_a_longer_table_in_any_zone_shows_no_label_that_is_still_to_come(
     labels = set(getattr(pd, f"read_{forms[1]}")(seen / path.name).y.dropna())
     assert labels <= set(rows.y[is_known])
     assert delay == "known" or labels >= set(rows.y[days < start - datetime.timedelta(9)])
+
+
+def test_a_renumbered_copy_and_a_small_table_of_other_names_are_named_as_on_trust(train, train_path):
+    train.with_columns(pl.col("date_id") - 100).write_parquet(put("valid.parquet"))
+    train.select(answer="responder_6").head(60).write_csv(put("answers.csv"))
+    trusted = shown(train_path, days="103:")[1].trusted
+    assert trusted == ["/kaggle/input/answers.csv", "that other tables count their dates as the data does"]
+
+
+def test_other_tables_go_by_their_own_known_and_midnights_and_lose_no_more():
+    days = pd.date_range("2024-06-01", "2024-07-10", tz="UTC")
+    data = pd.DataFrame({"when": days, "known": days + pd.Timedelta("1h"), "y": np.arange(40.0)})
+    data.assign(known=days + pd.Timedelta("10D")).to_parquet(put("slow.parquet"))
+    london = days.tz_localize(None).tz_localize("Europe/London")
+    pd.DataFrame({"when": london, "vix": range(40)}).to_csv(put("vix.csv"), index=False)
+    seen, _ = shown(data, task=tickgate.Task("when", target="y", known="known"), days="2024-07-01:")
+    assert pd.read_parquet(seen / "slow.parquet").y.max() == 19  # known on 30 June
+    assert pd.read_csv(seen / "vix.csv").vix.max() == 29

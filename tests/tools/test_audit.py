@@ -335,10 +335,11 @@ def test_a_file_that_prepare_saves_is_made_from_all_the_data(bars):
 
 def test_prepare_can_import_its_neighbours_and_itself_when_it_is_called(bars):
     write("project/helper.py", "DAYS = 5")
+    write("project/colorsys.py", "raise RuntimeError('this is not the standard one')")
     source = """
     import pickle, polars as pl
     def prepare(raw):
-        import helper
+        import colorsys, helper
         pickle.dumps(prepare)  # as a pool of processes would
         return raw.with_columns(x="close", y=pl.col("close").shift(-helper.DAYS).over("ticker"))
     """

@@ -360,6 +360,9 @@ def test_weights_behind_a_link_or_beside_the_runs_are_watched_too(train_path, tm
     Path("models").symlink_to(tmp_path_factory.mktemp("disk"))
     write(weights, "1")
     tickgate.backtest(model := write_predictor(), train_path, **FOLDS)
+    write("runs/board/events.out.tfevents.1", "another job's log")
+    write("runs/today.csv", "predictions")
+    assert all(run.reused for run in tickgate.backtest(model, train_path, resume=True, **FOLDS).runs)
     write(weights, "22")
     with pytest.raises(tickgate.UsageError, match=r"cannot be resumed: .*w\.txt changed"):
         tickgate.backtest(model, train_path, resume=True, **FOLDS)

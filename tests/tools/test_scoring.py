@@ -252,10 +252,12 @@ def test_a_daily_competitions_run_is_scored_alike_from_its_files_anywhere(compet
 @pytest.mark.parametrize("copied", ["y", "w"])
 def test_a_column_of_the_solution_in_a_submission_is_not_scored_against_itself(copied):
     truth = pl.DataFrame({"id": [1, 2, 3], "w": [0.1, 0.2, 0.3], "y": [1.1, 2.0, 3.0]})
-    guess = truth.select("id", pl.col(copied).cast(pl.Float32), prediction=2.0)
+    guess = truth.select("id", pl.col(copied) + 1e-5, guess=2.0)
     with pytest.raises(tickgate.DataError, match=f"has the same {copied} as"):
         tickgate.score(guess, truth, metric="mae")
-    guess = guess.drop("y", strict=False)
+    with pytest.raises(tickgate.DataError, match="has both y and prediction"):
+        tickgate.score(guess.with_columns(y=0.0, prediction=2.0), truth, metric="mae", target="y")
+    guess = guess.drop("y", strict=False).rename({"guess": "prediction"})
     assert tickgate.score(guess, truth, metric="mae", target="y").score == pytest.approx(1.9 / 3)
 
 

@@ -66,11 +66,12 @@ def rank(runs: Mapping[str, Run]) -> Comparison:
 def matched_rows(runs: Mapping[str, Run]) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
     """The rows that the runs scored, and each one's predictions for them. Other rows are refused."""
     (first_name, first), *others = ((name, run.scored) for name, run in runs.items())
-    identity = [name for name in first.columns if name not in ("id", "prediction")]
+    identity = [name for name in first.columns if name not in ("id", "utc_offset", "prediction")]
     predictions = {first_name: first["prediction"]}
     for name, rows in others:
-        same = rows.shape == first.shape and rows[identity].equals(first[identity])
-        if not same and rows.shape == first.shape:  # perhaps only their order differs
+        fits = rows.height == first.height and set(identity) <= set(rows.columns)
+        same = fits and rows[identity].equals(first[identity])
+        if fits and not same:  # perhaps only their order differs
             places = first.select(pl.arg_sort_by(identity)).to_series().arg_sort()
             rows = rows.sort(identity)[places]
             same = rows[identity].equals(first[identity])

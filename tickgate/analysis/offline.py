@@ -84,7 +84,8 @@ def _column(frame: pl.DataFrame, task: Task, given: str | None, source: str) -> 
     if given or "prediction" in frame:
         return given or "prediction"
     # The target's name may hold the labels, so it counts only if nothing else could be the predictions.
-    known = {*KEYS, "id", "weight", "", task.id, task.scored, *task.train_columns} - set(task.predictions)
+    known = {*KEYS, "id", "utc_offset", "weight", "", task.id, task.scored, *task.train_columns}
+    known -= set(task.predictions)
     offered = [name for name in frame.columns if name not in known and not name.startswith("__index")]
     if len(offered) != 1:
         among = f": {listed(offered)}" if offered else ""

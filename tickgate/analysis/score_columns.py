@@ -66,9 +66,11 @@ def refuse_copied_labels(guess: Sheet, truth: Sheet, columns: Chosen) -> None:
     for name in set(columns.targets) & set(columns.predictions) if others else ():
         one, other = (inferred(sheet.rows[name], sheet.name) for sheet in (guess, truth))
         if is_number(one.dtype) and is_number(other.dtype):
-            is_copy = np.allclose(one.cast(pl.Float64), other.cast(pl.Float64), 1e-6, 0, equal_nan=True)
+            x, y = (column.cast(pl.Float64).to_numpy() for column in (one, other))
+            x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+            is_copy = len(y) > 0 and np.allclose(x, y, rtol=1e-6, atol=0.01 * y.std())  # it may be rounded
         else:
-            is_copy = one.equals(other)
+            is_copy = one.filter(other.is_not_null()).equals(other.drop_nulls())
         if is_copy:
             raise DataError(
                 f"{guess.name} has the same {name} as {truth.name}, so that is no prediction. Keep only "
@@ -84,6 +86,8 @@ def _other_columns(sheet: Sheet, *taken: str | None) -> list[str]:
 def _predictions(guess: Sheet, offered: list[str], target: str, task: Task, measure: Metric) -> list[str]:
     """The column that is named for the target, or `prediction`; else the only one, or one for each class."""
     expected = task.predictions[task.targets.index(target)] if target in task.targets else target
+    if expected != "prediction" and {expected, "prediction"} <= set(offered):
+        raise DataError(f"{guess.name} has both {expected} and prediction. Keep only the one to be scored.")
     predictions = [name for name in (expected, target, "prediction") if name in offered][:1] or offered
     if not predictions or (len(predictions) > 1 and measure.predicts != "probability"):
         raise DataError(f"{guess.name} has no column {expected}. It has {listed(guess.columns)}.")

@@ -28,7 +28,7 @@ from tickgate_core.metrics.rows import standard_keys, with_values
 from tickgate_core.paths import PathArgument
 from tickgate_core.record import RECORD, TABLES, Record, table_name
 from tickgate_core.task import Task
-from tickgate_gateway import as_dates, as_numbers, as_type, inferred, lookalikes, polars_types
+from tickgate_gateway import as_dates, as_numbers, as_type, inferred, lookalikes, offset_changes, polars_types
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,9 @@ def score(
     require_inputs(truth, columns, settled, measure)
     unlabelled = _keep_scored(guess, truth, columns, settled, measure)
     if date := columns.roles.get("date"):
-        dates, _ = as_dates(truth.column(date, text=True), truth.name, settled.date_types[date])
+        dates, clocks = as_dates(truth.column(date, text=True), truth.name, settled.date_types[date])
+        if clocks:  # as a run does, refuse times whose order their offsets would change
+            offset_changes(clocks, date, truth.name)
         truth.put(dates.alias(date))
     found = _score(guess, truth, columns, measure, settled.clip if columns.are_the_tasks else None)
     return replace(found, unlabelled=unlabelled, notes=notes + found.notes)

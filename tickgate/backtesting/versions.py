@@ -46,9 +46,9 @@ class Dependencies:
         return self._that_matter(differing(before, now), before.keys() & now.keys())
 
     def _that_matter(self, paths: list[str], lasting: Container[str]) -> list[str]:
-        """Scratch files come and go beside a predictor. One more file in `models/` may join an ensemble."""
-        return [
-            path
-            for path in paths
-            if path in lasting or path in self._named or Path(path).parent not in self._homes
-        ]
+        """Files come and go beside a predictor and in `runs/`. One more in `models/` may join an ensemble."""
+
+        def is_scratch(path: Path) -> bool:
+            return path.parent in self._homes or path.is_relative_to(Path.cwd() / "runs")
+
+        return [one for one in paths if one in lasting or one in self._named or not is_scratch(Path(one))]

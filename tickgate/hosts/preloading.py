@@ -52,7 +52,8 @@ class _OwnCode:
         if package in self._own:
             return
         patterns = f"{package}.py", f"{package}/**/*.py"
-        files = [file for folder in self._folders for pattern in patterns for file in folder.glob(pattern)]
+        found = (path for folder in self._folders for pattern in patterns for path in folder.glob(pattern))
+        files = list(filter(Path.is_file, found))  # an editor's lock is a link that leads nowhere
         if not files and at_top:
             self.libraries.append(name)
         if files and (package in _SAFE or package in sys.stdlib_module_names):

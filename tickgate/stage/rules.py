@@ -54,6 +54,7 @@ class Rules:
         self._own_timeline = Timeline.of(source)
         self._trains_timeline = self._recorded_timeline() if source.is_renumbered else self._own_timeline
         self._rulings: dict[Path, Ruling] = {}
+        self.believes_other_dates = False  # whether a table that is not the data has been shown by its dates
 
     def apply(self, paths: Sequence[Path]) -> dict[Path, Ruling]:
         new = {path.resolve(): path for path in paths if path.resolve() not in self._rulings}
@@ -127,7 +128,7 @@ class Rules:
             timeline = self._own_timeline if is_own else self._trains_timeline
             assert timeline
             try:
-                yield from self._judge_dated(parts, timeline.reaching_back(parts))
+                yield from self._judge_dated(parts, timeline.reaching_back(parts.values()))
             except FAULTS_OF_A_FILE:
                 yield from ((table.path, UNREADABLE) for table in parts)
 
@@ -149,9 +150,7 @@ class Rules:
             if not is_small:
                 return _UNDATED
             return _WHOLE if all(self._is_the_competitions(table.path) for table in tables) else _TRUSTED
-        # It names nothing of the task's, but a large one may still hold labels, in a column for each symbol.
-        is_plain = is_small and len(first.columns) <= _SMALL_ROWS and not first.other_dates
-        return _WHOLE if is_plain else _TRUSTED
+        return _TRUSTED  # it names nothing of the task's, but may hold labels under other names
 
     def _is_the_competitions(self, path: Path) -> bool:
         names = files_of(self._task)
@@ -162,6 +161,8 @@ class Rules:
         self, parts: dict[TableFile, RowDates], timeline: Timeline
     ) -> Iterator[tuple[Path, Ruling]]:
         first = next(iter(parts))
+        is_other = any(table.path.resolve() not in self._own_files for table in parts)
+        timeline = timeline.with_waits_of(parts) if is_other and first.labels else timeline
         rows_end, column_ends = self._ends(first, timeline)
         earliest = min([rows_end, *column_ends])
         is_emptied = not any((dates.values < rows_end).any() for dates in parts.values())
@@ -170,6 +171,7 @@ class Rules:
         is_mock = is_emptied and is_small and first.has_scored_flag and not first.labels
         detail = f"before {parts[first].column} {as_date(rows_end, self._source.dates[0])}"
         detail = "to zeros" if is_mock else "to no rows" if is_emptied else detail
+        self.believes_other_dates |= is_other and first.has_values and not is_emptied
         for table, dates in parts.items():
             if not (dates.values >= earliest).any():
                 yield table.path, _WHOLE if table.has_values or dates.column == self._task.date else _TRUSTED

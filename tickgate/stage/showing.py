@@ -75,6 +75,8 @@ class Showing:
                 names = [f"{len(places):,} files in {folder}"]
             suffix = f" ({detail})" if kind == "withheld" else f" {detail}".rstrip()
             lists.get(kind, []).extend(name + suffix for name in names)
+        if self._rules.believes_other_dates:
+            record.trusted.append("that other tables count their dates as the data does")
 
     def hints(self) -> dict[str, str]:
         """For a predictor that has failed: the files of the stage that it could not use."""

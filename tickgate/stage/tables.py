@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -136,19 +135,18 @@ class TableFile:
         lengths, values = pl.concat(runs).struct.unnest()
         return RowDates(name, values.to_numpy(), lengths.to_numpy().astype(np.int64))
 
-    def read_beside(self, dates: RowDates, name: str | None) -> pl.DataFrame:
+    def read_beside(self, dates: RowDates, name: str) -> pl.DataFrame:
         """Each distinct `day` and `value` of another column: a symbol as text, or the day of a `known`."""
-        parts, days = [], np.repeat(dates.values, dates.lengths)
+        parts, days = [], pl.Series("day", np.repeat(dates.values, dates.lengths))
         for rows in read_chunks(self.path, self.columns, text=[self._task.symbol or ""]):
-            if name not in rows.columns:
-                value: Any = pl.lit(NEVER if name == self._task.known else stem(self.path))
-            elif name == self._task.known:
-                known = self._as_days(rows[name])
-                value = pl.lit(NEVER) if known is None else pl.Series(known)
+            rows, days = rows.with_columns(__day=days[: rows.height]), days[rows.height :]
+            if name == self._task.known:
+                rows = rows.filter(pl.any_horizontal(pl.col(self.labels).is_not_null()))
+                known = self._as_days(rows[name]) if name in rows else None
+                value = pl.lit(NEVER) if known is None else pl.lit(pl.Series(known))
             else:
-                value = rows[name].cast(pl.String)
-            parts.append(pl.DataFrame({"day": days[: rows.height]}).with_columns(value=value).unique())
-            days = days[rows.height :]
+                value = pl.col(name).cast(pl.String) if name in rows else pl.lit(stem(self.path))
+            parts.append(rows.select(day="__day", value=value).unique())
         return pl.concat(parts)
 
     def _as_days(self, column: pl.Series) -> NDArray[np.int64] | None:
@@ -156,15 +154,22 @@ class TableFile:
             return np.full(len(column), NEVER)
         try:
             declared = self._task.date_types.get(column.name, self._task.date_types[self._task.date])
-            dates = as_dates(column, self.path, declared, in_utc=True)[0]
+            written, clocks = as_dates(column, self.path, declared)
+            has_offsets = any(clock.height for clock in clocks)
+            true = as_dates(column, self.path, declared, in_utc=True)[0] if has_offsets else written
         except DataError:
             return None
-        if dates.dtype.is_temporal() != self._date_type.is_temporal():
+        if written.dtype.is_temporal() != self._date_type.is_temporal():
             return None
-        theirs, ours = (getattr(dtype, "time_zone", None) for dtype in (dates.dtype, self._date_type))
+        theirs, ours = (getattr(dtype, "time_zone", None) for dtype in (true.dtype, self._date_type))
         if theirs and ours:
-            dates = dates.dt.convert_time_zone(ours)
+            true = true.dt.convert_time_zone(ours)
         elif theirs:  # the data has no zone, so take the latest day that it could be there
-            dates = dates.dt.convert_time_zone("UTC") + timedelta(minutes=self._minutes_ahead)
-        days = dates.to_frame().select(day_of(dates.name, dates.dtype)).to_series()
-        return days.to_physical().cast(pl.Int64).fill_null(NEVER).to_numpy()
+            true = true.dt.convert_time_zone("UTC") + timedelta(minutes=self._minutes_ahead)
+        # A stamp may be an instant, or a date with its exchange's midnight, so the later day counts.
+        return np.maximum(_day_numbers(written), _day_numbers(true))
+
+
+def _day_numbers(dates: pl.Series) -> NDArray[np.int64]:
+    days = dates.to_frame().select(day_of(dates.name, dates.dtype)).to_series()
+    return days.to_physical().cast(pl.Int64).fill_null(NEVER).to_numpy()

@@ -3,7 +3,7 @@
 import datetime
 import math
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -34,20 +34,23 @@ class Timeline:
     dates: Sequence[int]
     start: int
     source: TableSource
-    earlier_ends: Mapping[Delay, int] = field(default_factory=dict)  # of labels from before the data's days
+    own_ends: Mapping[Delay, int] = field(default_factory=dict)  # of the labels in another table
 
     @classmethod
     def of(cls, source: TableSource) -> "Timeline":
         return cls(list(map(as_number, source.calendar.dates)), as_number(source.dates[0]), source)
 
-    def reaching_back(self, tables: Mapping[TableFile, RowDates]) -> "Timeline":
-        """With the days that a table has before the data's first, which the clock has not seen."""
-        task, first = self.source.task, self.dates[0]
-        earlier = np.unique(np.concatenate([one.values[one.values < first] for one in tables.values()]))
-        # A competition's delays count the whole table's days, for which those days are all that is needed.
-        delays = task.label_groups if len(earlier) and not (task.competition or task.renumber) else ()
-        ends = {delay: end for delay in delays if (end := self._first_open(delay, tables)) < first}
-        return replace(self, dates=[*earlier.tolist(), *self.dates], earlier_ends=ends)
+    def reaching_back(self, tables: Iterable[RowDates]) -> "Timeline":
+        """With the days that a table has before the data's first, so that delays can be counted in them."""
+        earlier = np.unique(np.concatenate([dates.values[dates.values < self.dates[0]] for dates in tables]))
+        return replace(self, dates=[*earlier.tolist(), *self.dates])
+
+    def with_waits_of(self, tables: Mapping[TableFile, RowDates]) -> "Timeline":
+        """For a table of labels that the clock has not seen, whose rows may wait longer than the data's."""
+        task = self.source.task
+        if task.competition or task.renumber:  # their delays count whole days, which `dates` has
+            return self
+        return replace(self, own_ends={delay: self._first_open(delay, tables) for delay in task.label_groups})
 
     def _first_open(self, delay: Delay, tables: Mapping[TableFile, RowDates]) -> int:
         """A table's first day with a label that may still be to come when the replay begins."""
@@ -76,7 +79,7 @@ class Timeline:
         open_days = today - first_open if first_open else max(today, int(waits.by_day.max()) - 1)
         last_closed = bisect_left(self.dates, self.start) - max(open_days, self.source.span.gap) - 1
         end = self.dates[last_closed] + 1 if last_closed >= 0 else self.dates[0]
-        return min(end, self.earlier_ends.get(delay, end))
+        return min(end, self.own_ends.get(delay, end))
 
     @property
     def all_labels_end(self) -> int:

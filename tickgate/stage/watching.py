@@ -12,7 +12,8 @@ from tickgate_core.record import BACKTEST_PLAN, RECORD, Record
 
 Stamps = dict[str, tuple[int, int]]  # each file's size and time of change, by its path
 # What people, editors and Jupyter write while a run goes on, and no predictor loads.
-_FOR_READING = (".md", ".html", ".log", ".out", ".pdf", ".png", ".svg", ".ipynb", "~", ".swp", ".swx", "#")
+_PICTURES = (".png", ".svg", ".jpg", ".jpeg", ".gif")
+_FOR_READING = (".md", ".html", ".log", ".out", ".pdf", ".ipynb", "~", ".swp", ".swx", "#", *_PICTURES)
 _NEVER_LOADED = (".DS_Store", "Thumbs.db", "__pycache__", ".ipynb_checkpoints", ".idea", ".vscode")
 
 
@@ -76,7 +77,8 @@ def _watched_files(folder: Path, skip: Collection[Path]) -> Iterator[Path]:
     for parent, inner, names in os.walk(folder):
         inner[:] = [name for name in inner if _is_watched_folder(Path(parent, name), skip)]
         for name in names:
-            if name not in _NEVER_LOADED and not name.lower().endswith(_FOR_READING):
+            is_for_reading = name.lower().endswith(_FOR_READING) or ".tfevents." in name
+            if name not in _NEVER_LOADED and not is_for_reading:
                 yield from {Path(parent, name)}.difference(skip)
 
 

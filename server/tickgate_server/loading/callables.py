@@ -51,7 +51,7 @@ def _adapted(target: Any, task: Task, settings: Mapping[str, Any]) -> Any:
         return OnlineModel(target, task, settings)
     fit, predict = (getattr(target, name, None) for name in ("fit", "predict"))
     is_like_scikit = hasattr(target, "get_params") and fit and not _takes_history(fit)
-    if is_like_scikit and (not predict or accepts(predict, 1)):
+    if is_like_scikit and (not predict or (accepts(predict, 1) and "lags" not in _keywords(predict, 0))):
         from tickgate_server.estimators.scikit import Estimator
 
         return Estimator(target, task, settings)
