@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Number
@@ -182,8 +183,10 @@ class Metric:
 
     def from_sums(self, sums: Array) -> float:
         assert self.combine
-        require(np.isfinite(sums).all(), f"{self.title} is undefined: the errors overflow 64-bit floats.")
-        return self._finite(self.combine(*sums.tolist()))
+        numbers = sums.tolist()  # an interval asks thousands of times, and NumPy is slow on so few
+        if not all(map(math.isfinite, numbers)):
+            raise UndefinedMetricError(f"{self.title} is undefined: the errors overflow 64-bit floats.")
+        return self._finite(self.combine(*numbers))
 
     def __str__(self) -> str:
         return self.title
@@ -192,7 +195,8 @@ class Metric:
         return f"<Metric {self.name}>"
 
     def _finite(self, value: float) -> float:
-        require(np.isfinite(value), f"{self.title} is undefined: it comes to {value}.")
+        if not math.isfinite(value):
+            raise UndefinedMetricError(f"{self.title} is undefined: it comes to {value}.")
         return float(value)
 
     def _checked(

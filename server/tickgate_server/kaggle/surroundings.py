@@ -8,6 +8,7 @@ import shlex
 import site
 import sys
 import venv
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 from tickgate_server.kaggle import installs, package
@@ -53,6 +54,21 @@ def offer_stand_in(scratch: Scratch, *, hide_tickgate: bool = False) -> None:
     _write(scratch.stand_ins, files)
     sys.path.insert(0, str(scratch.stand_ins))
     runpy.run_path(str(scratch.stand_ins / "sitecustomize.py"), run_name="stand_ins")
+
+
+class StandInOnDemand:
+    """An import hook for a plain predictor, which seldom needs the stand-in and starts sooner without it."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._modules = {Path(file).parts[0].removesuffix(".py") for file in package.sources()}
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self._modules:
+            return None
+        self._modules = set()
+        offer_stand_in(self._scratch)
+        return PathFinder.find_spec(name, [str(self._scratch.stand_ins)])
 
 
 def imitate_kaggle(scratch: Scratch, lib: Path | None) -> None:

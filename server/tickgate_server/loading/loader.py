@@ -19,7 +19,7 @@ from tickgate_server.handler import Predictor
 from tickgate_server.kaggle.package import HostedServer
 from tickgate_server.kaggle.paths import KagglePaths
 from tickgate_server.kaggle.scratch import Scratch
-from tickgate_server.kaggle.surroundings import offer_stand_in
+from tickgate_server.kaggle.surroundings import StandInOnDemand
 from tickgate_server.loading.callables import construct, find_callables, module_fit
 from tickgate_server.loading.files import run_script
 from tickgate_server.loading.signatures import Function
@@ -79,7 +79,7 @@ def _import(spec: PredictorSpec, paths: KagglePaths, scratch: Scratch) -> Module
     """As a module, so that training code under a main guard stays put."""
     # It may take its function from a submission, whose own call of serve() is then passed over.
     HostedServer.host = lambda server: None
-    offer_stand_in(scratch)
+    sys.meta_path.insert(0, StandInOnDemand(scratch))
     sys.path.insert(0, os.getcwd())
     if spec.kind == "module":
         return importlib.import_module(spec.source)
