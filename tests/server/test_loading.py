@@ -19,6 +19,7 @@ from support import (
     write_notebook,
     write_predictor,
 )
+from ways import submission
 
 REPLY = "test.select('row_id', responder_6=-0.03 * pl.col('feature_06').fill_null(0))"
 PREDICT = f"import polars as pl\ndef predict(test, lags):\n    return {REPLY}\n"
@@ -264,3 +265,9 @@ def test_serve_takes_a_submissions_competition_from_its_import():
     assert run.score == tickgate.run("constant:1", "train").score
     with pytest.raises(tickgate.UsageError, match="is for hull, but the task is jane-street"):
         tickgate.run("submission.py", task="jane-street")
+
+
+def test_a_plain_predictor_can_take_its_function_from_a_submission(train, train_path):
+    submission("K = -0.03", "entry.py")
+    run = tickgate.run(write("model.py", "from entry import predict"), train_path)
+    assert run.score == pytest.approx(linear_score(train))
