@@ -216,3 +216,11 @@ def test_every_writer_and_format_gives_the_same_rows_and_score(name, seed, symbo
     assert run_in_place(copy_x, folder / f"rows-{name}", task=task).score == pytest.approx(
         expected, rel=1e-12
     )
+
+
+@pytest.mark.parametrize("form", ["parquet", "feather"])
+def test_a_counting_index_with_a_name_is_a_column(form):
+    getattr(pd.DataFrame({"y": [1.0, 2.0, 3.0]}, pd.RangeIndex(5, 8, name="day")), f"to_{form}")(
+        f"rows.{form}"
+    )
+    assert read(f"rows.{form}")["day"] == [5, 6, 7]

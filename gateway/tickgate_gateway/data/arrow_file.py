@@ -23,45 +23,46 @@ def scan(path: Path) -> pl.LazyFrame:
 def scan_in_place(path: Path) -> pl.LazyFrame | None:
     """`None` if the Parquet file has a column that some release of polars cannot read."""
     with pa.OSFile(str(path)) as file:
-        reader = pyarrow.parquet.ParquetFile(file)
-    schema = reader.schema_arrow
+        schema = pyarrow.parquet.ParquetFile(file).schema_arrow
     is_plain = all(map(_is_plain, set(schema.types))) and len(set(schema.names)) == len(schema)
-    return scan(path) if is_plain and not _range_index(reader) else None
+    return scan(path) if is_plain and not _range_index(schema, path, is_parquet=True) else None
 
 
 def column_names(path: Path, *, is_parquet: bool) -> list[str]:
     with pa.OSFile(str(path)) as file:
-        if not is_parquet:
-            return list(_open_arrow(file)[0].names)
-        reader = pyarrow.parquet.ParquetFile(file)
-        return [*_range_index(reader), *reader.schema_arrow.names]
+        schema = pyarrow.parquet.ParquetFile(file).schema_arrow if is_parquet else _open_arrow(file)[0]
+    return [*_range_index(schema, path, is_parquet), *schema.names]
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Iterator[pl.DataFrame]:
+def read_table(path: Path, wanted: Wanted, *, is_parquet: bool) -> Iterator[pl.DataFrame]:
     with pa.OSFile(str(path)) as file:
-        reader = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-        names = chosen(reader.schema_arrow.names, wanted, path)
-        index, done = _range_index(reader), 0
-        for chunk in _chunks(reader.iter_batches(CHUNK_ROWS, columns=names), reader.schema_arrow, names):
+        if is_parquet:
+            reader = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+            schema = reader.schema_arrow
+            batches = reader.iter_batches(CHUNK_ROWS, columns=chosen(schema.names, wanted, path))
+        else:
+            schema, batches = _open_arrow(file)
+        index, done = _range_index(schema, path, is_parquet), 0
+        for chunk in _chunks(batches, schema, chosen(schema.names, wanted, path)):
             counted = [pl.Series(name, values[done : done + chunk.height]) for name, values in index.items()]
             done += chunk.height
             yield chunk.hstack(counted)
 
 
-def _range_index(reader: Any) -> dict[str, range]:
+def _range_index(schema: Any, path: Path, is_parquet: bool) -> dict[str, range]:
     """Pandas saves an index such as 0, 1, 2 as a description, and not as a column."""
-    schema = reader.schema_arrow
     for index in (schema.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, dict) and index.get("name") and index["name"] not in schema.names:
             values = range(index["start"], index["stop"], index["step"])
-            return {str(index["name"]): values} if len(values) == reader.metadata.num_rows else {}
+            return {str(index["name"]): values} if len(values) == _count_rows(path, is_parquet) else {}
     return {}
 
 
-def read_arrow(path: Path, wanted: Wanted) -> Iterator[pl.DataFrame]:
+def _count_rows(path: Path, is_parquet: bool) -> int:
     with pa.OSFile(str(path)) as file:
-        schema, batches = _open_arrow(file)
-        yield from _chunks(batches, schema, chosen(schema.names, wanted, path))
+        if is_parquet:
+            return int(pyarrow.parquet.read_metadata(file).num_rows)
+        return sum(map(len, _open_arrow(file)[1]))
 
 
 def chosen(present: Sequence[str], wanted: Wanted, path: Path) -> list[str]:

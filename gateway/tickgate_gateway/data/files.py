@@ -142,7 +142,7 @@ def reading(path: object) -> Iterator[None]:
 def scan_parquet(path: Path) -> pl.LazyFrame:
     if (frame := arrow_file.scan_in_place(path)) is not None:
         return frame
-    return pl.concat(arrow_file.read_parquet(path, lambda name: True)).lazy()
+    return pl.concat(arrow_file.read_table(path, lambda name: True, is_parquet=True)).lazy()
 
 
 def column_names(path: Path, names: Collection[str] = ()) -> list[str]:
@@ -170,7 +170,7 @@ def read_chunks(
         if (kind := format_of(path)) == "csv":
             chunks = csv_file.read_csv(path, names, wanted, text)
         else:
-            chunks = (arrow_file.read_arrow if kind == "arrow" else arrow_file.read_parquet)(path, wanted)
+            chunks = arrow_file.read_table(path, wanted, is_parquet=kind != "arrow")
         for chunk in chunks:
             yield with_names(chunk, names, path)
 
