@@ -224,3 +224,9 @@ def test_a_counting_index_with_a_name_is_a_column(form):
         f"rows.{form}"
     )
     assert read(f"rows.{form}")["day"] == [5, 6, 7]
+
+
+def test_categories_that_polars_saves_as_arrow_arrive_as_their_values():
+    names = pl.Series(["b", None, "a"], dtype=pl.Categorical)
+    pl.DataFrame({"day": [1, 2, 3], "name": names}).write_ipc("rows.arrow")
+    assert read("rows.arrow")["name"] == ["b", None, "a"]

@@ -1,6 +1,7 @@
 """What the rules need to know of a file: its columns, its dates and its size. No other value is looked at."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -122,9 +123,7 @@ class TableFile:
             return None
         folder = folder_text(self.path, self._task.date) if name == self._task.date else None
         runs = []
-        # A row of CSV counts as blank if every cell that is read is empty, so some others are read too.
-        others = [*self.labels[:4], *self.columns[-4:]] if format_of(self.path) == "csv" else self.columns[:1]
-        for rows in read_chunks(self.path, [name, *others], all_columns=False):
+        for rows in self._read([name]):
             columns = [rows[name]] if name in self.columns else []
             columns += [] if folder is None else [pl.Series(name, [folder] * rows.height, pl.String)]
             days = [self._as_days(column) for column in columns]
@@ -138,7 +137,7 @@ class TableFile:
     def read_beside(self, dates: RowDates, name: str) -> pl.DataFrame:
         """Each distinct `day` and `value` of another column: a symbol as text, or the day of a `known`."""
         parts, days = [], pl.Series("day", np.repeat(dates.values, dates.lengths))
-        for rows in read_chunks(self.path, self.columns, text=[self._task.symbol or ""]):
+        for rows in self._read([dates.column, name, *self.labels]):
             rows, days = rows.with_columns(__day=days[: rows.height]), days[rows.height :]
             if name == self._task.known:
                 rows = rows.filter(pl.any_horizontal(pl.col(self.labels).is_not_null()))
@@ -148,6 +147,11 @@ class TableFile:
                 value = pl.col(name).cast(pl.String) if name in rows else pl.lit(stem(self.path))
             parts.append(rows.select(day="__day", value=value).unique())
         return pl.concat(parts)
+
+    def _read(self, names: list[str]) -> Iterator[pl.DataFrame]:
+        # A row of CSV counts as blank if every cell that is read is empty, so some others are read too.
+        others = [*self.labels[:4], *self.columns[-4:]] if format_of(self.path) == "csv" else self.columns[:1]
+        return read_chunks(self.path, [*names, *others], text=[self._task.symbol or ""], all_columns=False)
 
     def _as_days(self, column: pl.Series) -> NDArray[np.int64] | None:
         if column.null_count() == len(column):

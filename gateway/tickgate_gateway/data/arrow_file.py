@@ -139,8 +139,9 @@ def _plain(column: Any) -> Any:
     kind = column.type
     if isinstance(kind, pa.BaseExtensionType):
         return _plain(pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type))
-    if pa.types.is_dictionary(kind) and _is_text(kind.value_type):
-        return column.cast(pa.dictionary(kind.index_type, pa.large_string())).cast(pa.large_string())
+    if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():  # which pyarrow cannot decode
+        parts = [pl.Series(one.dictionary).to_arrow().take(one.indices) for one in column.chunks]
+        return pa.chunked_array(parts, pa.large_string())
     if pa.types.is_dictionary(kind):
         return _plain(pa.chunked_array([one.dictionary_decode() for one in column.chunks], kind.value_type))
     if pa.types.is_float16(kind):
