@@ -85,7 +85,7 @@ class Witness:
 ONE_DELAY = st.integers(1, 3) | st.sampled_from(list(DURATIONS))
 
 
-@settings(max_examples=25)
+@settings(max_examples=60)
 @given(
     seed=st.integers(0, 10_000),
     shape=st.sampled_from(["naive", "Europe/Berlin", "Asia/Tokyo", "dates", "date and time"]),

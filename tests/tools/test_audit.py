@@ -237,10 +237,9 @@ def test_every_command_works_from_a_wide_table_of_prices(bars):
     record = cli_json("run", "ridge", *options, "--days=2023-03-01:")
     assert record["score"] == pytest.approx(by_hand.score, rel=1e-9) and "no look-ahead" in record["notes"][0]
     calls = Path("calls").read_text()
-    assert (
-        "raw data"
-        in cli_json("backtest", "ridge", "zero", *options, "--folds=2", "--fold-days=20")["trusted"][0]
-    )
+    backtest = cli_json("backtest", "ridge", "zero", *options, "--folds=2", "--fold-days=20")
+    assert backtest["status"] == "ok"
+    assert "raw data" in backtest["trusted"][0]
     assert Path("calls").read_text() == 2 * calls
     assert cli_json("check", "zero", *options, "--only=unseen-symbol", "--cuts=1")["status"] == "ok"
     tickgate.export("export", "prices.csv", task="project/task.toml", days="2023-03-01:")
