@@ -34,7 +34,8 @@ def read_pandas_options() -> dict[str, Any]:
         for name in names:
             with pandas.option_context(name, value := pandas.get_option(name)):
                 pandas.reset_option(name)
-                changed |= {} if pandas.get_option(name) == value else {name: value}
+                if pandas.get_option(name) != value:
+                    changed[name] = value
     return changed
 
 

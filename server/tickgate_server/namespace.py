@@ -88,7 +88,10 @@ def _own_shared_memory() -> None:
 def _bind(source: Path, place: Path) -> None:
     if not place.exists():
         place.parent.mkdir(parents=True, exist_ok=True)
-        (place.mkdir if source.is_dir() else place.touch)()
+        if source.is_dir():
+            place.mkdir()
+        else:
+            place.touch()
     _mount(source, place, _BIND | _RECURSIVE)
 
 

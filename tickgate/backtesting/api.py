@@ -48,7 +48,7 @@ def backtest(options: BacktestOptions) -> Backtest:
     require_at_least(1, folds=options.folds, fold_days=options.fold_days, workers=workers)
     entries = planning.candidates(options)
     if not options.scheduler:
-        warm_up([entry.spec for entry in entries] * options.folds, options.workers)
+        warm_up(entries[0].spec, len(entries) * options.folds, options.workers)
     with private_folder() as scratch:
         source = planning.open_data(entries[0].spec, options.folds * options.fold_days, scratch)
         return _backtest(options, entries, source)

@@ -159,5 +159,9 @@ def _record(parts: list[RunFolder], error: JobError, folder: Path, recorder: Rec
 
 def _clear(folder: Path, keep: tuple[str, ...] = ()) -> None:
     for entry in folder.glob("*"):
-        if entry.name not in keep:
-            (shutil.rmtree if entry.is_dir() else Path.unlink)(entry)
+        if entry.name in keep:
+            continue
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()

@@ -39,10 +39,10 @@ def _shared_out(runs: int, workers: int | None) -> tuple[int, dict[str, str]]:
     return workers, thread_limits(max(1, cores() // workers))
 
 
-def warm_up(specs: Sequence[RunSpec], workers: int | None) -> None:
-    """Have the first one's libraries loaded for `run_all`, while the data is still being read."""
-    if (libraries := libraries_to_fork_with(specs[0])) is not None:
-        preload(libraries, _shared_out(len(specs), workers)[1])
+def warm_up(first: RunSpec, runs: int, workers: int | None) -> None:
+    """Have the first run's libraries loaded for `run_all`, while the data is still being read."""
+    if (libraries := libraries_to_fork_with(first)) is not None:
+        preload(libraries, _shared_out(runs, workers)[1])
 
 
 def run_all(

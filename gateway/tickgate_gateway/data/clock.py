@@ -19,6 +19,7 @@ from tickgate_core.errors import DataError
 from tickgate_core.task import Task
 from tickgate_gateway.data.checks import refuse_rows
 from tickgate_gateway.data.columns import are_days
+from tickgate_gateway.data.date_columns import ever_comes
 from tickgate_gateway.data.table import DAY, Table
 
 Numbers = NDArray[np.int64]
@@ -152,8 +153,7 @@ class Clock:
         column, dtype = pl.col(name), self._table.types[name]
         if not dtype.is_temporal():
             return column.cast(pl.Int64).fill_null(NEVER)
-        # Nanoseconds end in 2262, and 9999-12-31 is a common way to write "never".
-        column = pl.when(column.dt.year() < 2262).then(column)
+        column = pl.when(ever_comes(column)).then(column)
         if getattr(dtype, "time_zone", None):
             return column.dt.epoch(self._unit).fill_null(NEVER)
         local = column.cast(pl.Datetime("us")) if dtype == pl.Date else column

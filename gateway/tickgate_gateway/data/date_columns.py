@@ -46,6 +46,11 @@ def _nanoseconds(parts: pl.Expr) -> pl.Expr:
     return pl.when(hour < 24, minute < 60, second.fill_null(0) < 60).then(total)
 
 
+def ever_comes(date: pl.Expr) -> pl.Expr:
+    """Nanoseconds end in 2262, and 9999-12-31 is a common way to write "never"."""
+    return date.dt.year() < 2262
+
+
 def parse_dates(text: pl.Series, source: object, *, in_utc: bool = False) -> tuple[pl.Series, pl.DataFrame]:
     """ISO text as dates, or as timestamps on the clock that they were written by.
 
@@ -77,8 +82,8 @@ def parse_dates(text: pl.Series, source: object, *, in_utc: bool = False) -> tup
             pl.Duration(unit)
         )
     if in_utc and found["offset"].count():
-        # A date such as 9999-12-31 stands for "never", and becomes null.
-        if len(bare := found.filter(pl.col("offset").is_null(), pl.col("day").dt.year() < 2262)["text"]):
+        # A date that never comes needs no offset, and becomes null.
+        if len(bare := found.filter(pl.col("offset").is_null(), ever_comes(pl.col("day")))["text"]):
             raise DataError(f"{source}: {text.name} has offsets from UTC, but {bare[0]!r} has none.")
         value = (value - pl.duration(minutes="offset")).dt.replace_time_zone("UTC")
     found = found.with_columns(value=value)

@@ -56,12 +56,9 @@ class Indexer:
 
     def open_files(self, source: Path) -> list[Part]:
         parts = self._open_all(files.data_files(source))
-        if (
-            (named_by_file := self._wanted.named_by_file)
-            and source.is_dir()
-            and self._are_one_each(parts, named_by_file)
-        ):
-            self._name_by_file(parts, named_by_file)
+        column = self._wanted.named_by_file
+        if column and source.is_dir() and self._are_one_each(parts, column):
+            self._name_by_file(parts, column)
         if unread := files.unread_files(source):
             self.notes.append(f"Not read, being neither Parquet, CSV nor Arrow: {listed(unread, 3)}.")
         return parts
@@ -123,9 +120,8 @@ class Indexer:
         return files.column_names(path, self._names)
 
     def keeps(self, name: str) -> bool:
-        return name in self._names or (
-            self._wanted.all_columns and not name.startswith("__")
-        )  # pandas' index
+        is_pandas_index = name.startswith("__")
+        return name in self._names or (self._wanted.all_columns and not is_pandas_index)
 
     def _with_folder_values(self, frame: files.Frame, path: Path) -> files.Frame:
         if "=" not in str(path):

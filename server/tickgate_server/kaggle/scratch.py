@@ -9,9 +9,8 @@ class Scratch:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.stand_ins = root / "stand-ins"
-        self.cells = (
-            root / "cells"
-        )  # a notebook's, as files: tracebacks, debuggers and Numba's cache need them
+        # A notebook's cells as files, which tracebacks, debuggers and Numba's cache all need.
+        self.cells = root / "cells"
         self.environment = root / "environment"
         self.programs = self.environment / "bin"
         self.packages = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": str(self.environment)}))

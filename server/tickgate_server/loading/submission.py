@@ -76,9 +76,8 @@ class Submission:
         if launch.settings:
             rules.judge_settings(server.predict, launch.task)
         if fit:
-            sources = {Path(module.__file__ or "") for module in modules} | {
-                *self._scratch.cells.glob("*[]]")
-            }
+            sources = {Path(module.__file__ or "") for module in modules}
+            sources.update(self._scratch.cells.glob("*[]]"))
             rules.judge_fit(fit, [parse_or_empty(path.read_text(errors="replace")) for path in sources])
         self._note_differences([module for module in modules if module is not main])
         self._serve(Predictor(predict, None if launch.kaggle_rules else fit, submission=True))

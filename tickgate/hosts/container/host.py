@@ -113,7 +113,10 @@ class ContainerHost(Host):
         ]
         for mount in outside:
             placeholder = mounts[0].source / mount.place.relative_to(place)
-            (Path.rmdir if placeholder.is_dir() else Path.unlink)(placeholder)
+            if placeholder.is_dir():
+                placeholder.rmdir()
+            else:
+                placeholder.unlink()
         if outside:
             names = listed([mount.place.relative_to(place) for mount in outside])
             record.notes.append(f"Links lead out of the predictor's folder, so it does not see {names}.")
